@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+# The folders install under the one name `sparring`. The checkers read them through these links.
+FOLDERS := configs envs infra league players trainers
+LINKS := build/typing
+
+.PHONY: install demo test lint bench
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP_INSTALL) --editable '.[test]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/sparring train forest --run-id demo --force
+	$(BIN)/sparring tournament forest demo table mcts:1000 mcts:50 random --games 1000
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring
+	ln -s $(foreach path,$(wildcard app/*.py) $(FOLDERS),../../../$(path)) $(LINKS)/sparring
+	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
+	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache
+
+bench: $(INSTALLED)
+	$(PIP_INSTALL) --editable '.[peers]'
+	for name in solve mcts ppo; do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,0 +1,142 @@
+"""What the commands print. Results go to stdout; progress and errors go to stderr."""
+
+import contextlib
+import json
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+
+if TYPE_CHECKING:
+    from sparring.league import TournamentResult
+    from sparring.trainers import Progress, TrainResult
+
+PLAIN_SECONDS = 5.0  # between progress lines, where stderr is not a terminal
+
+
+class ProgressLine:
+    """A line that redraws itself on a terminal, and repeats now and then in a log."""
+
+    def __init__(self, display: progress.Progress, text: str) -> None:
+        self._display = display
+        self._task = display.add_task(text, total=None)
+        self._printed = -PLAIN_SECONDS
+
+    def training(self, now: "Progress") -> None:
+        minutes, seconds = divmod(round(now.seconds_left), 60)
+        speed = f"{now.steps_per_second:,.0f} steps/s"
+        text = f"{now.steps:,} steps  {speed}  Elo {round(now.elo)}  {minutes}:{seconds:02} left"
+        self._show(text, now.done)
+
+    def games(self, played: int, total: int) -> None:
+        self._show(f"{played:,} of {total:,} games", played / total)
+
+    def _show(self, text: str, done: float) -> None:
+        self._display.update(self._task, description=text, completed=done, total=1)
+        if self._display.disable and time.monotonic() - self._printed >= PLAIN_SECONDS:
+            self._printed = time.monotonic()
+            print(text, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def progress_line(text: str) -> Iterator[ProgressLine]:
+    """Meanwhile, whatever a library prints goes to stderr, which keeps stdout for the result."""
+    console = Console(stderr=True)
+    display = progress.Progress(
+        progress.BarColumn(16),
+        progress.TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        disable=not console.is_interactive,
+    )
+    with contextlib.redirect_stdout(sys.stderr), display:
+        yield ProgressLine(display, text)
+
+
+def print_json(values: Mapping[str, Any]) -> None:
+    print(json.dumps(values, default=str, allow_nan=False))
+
+
+def print_error(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+
+
+def print_figures(figures: Mapping[str, Any], as_json: bool = False) -> None:
+    if as_json:
+        print_json(figures)
+        return
+    width = max(map(len, figures))
+    for key, value in figures.items():
+        print(f"{key.replace('_', ' '):<{width}}  {_readable(value)}")
+
+
+def print_run(result: "TrainResult", tracking_uri: str, home: Path | None) -> None:
+    if result.interrupted:
+        print("Stopped and saved. The same command with --resume carries on.")
+    speed = f"{result.seconds:,.0f} s, {result.steps_per_second:,.0f} steps/s"
+    print_figures(
+        {
+            "run": result.run_id,
+            "steps": f"{result.steps:,} in {speed}",
+            "snapshots": result.snapshots,
+            "Elo": round(result.elo),
+            **result.measures,
+            "report": result.report,
+            "MLflow": f"{without_password(tracking_uri)} (open it with `{_ui_command(home)}`)",
+        }
+    )
+
+
+def print_tournament(result: "TournamentResult") -> None:
+    numbers = [
+        Column(title, justify="right") for title in ("Elo", "95% interval", "Won", "Drawn", "Lost")
+    ]
+    table = Table("#", Column("Player", overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
+    for rank, player in enumerate(result.players, 1):
+        interval = f"{round(player.low)} to {round(player.high)}"
+        table.add_row(
+            str(rank),
+            player.name,
+            str(round(player.elo)),
+            "fixed" if player.name in result.anchors else interval,
+            *(f"{count:,}" for count in (player.wins, player.draws, player.losses)),
+        )
+    _console().print(table)
+    for note in result.notes:
+        print(note)
+    games = f"{result.games:,}, of which {result.distinct_games:,} distinct"
+    print_figures({"games": games, "report": result.report})
+
+
+def print_catalogue(sections: Mapping[str, Mapping[str, str]]) -> None:
+    table = Table(Column(style="bold"), Column(overflow="fold"), "", box=None, show_header=False)
+    for section, entries in sections.items():
+        for place, (name, summary) in enumerate(entries.items() or [("none yet", "")]):
+            table.add_row("" if place else section, name, summary)
+    _console().print(table)
+
+
+def without_password(uri: str) -> str:
+    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", uri)
+
+
+def _console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False)  # names stay text
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if abs(value) < 100 else f"{value:,.1f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _ui_command(home: Path | None) -> str:
+    return shlex.join(["sparring", "ui", *(["--home", str(home)] if home else [])])

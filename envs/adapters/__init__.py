@@ -1,0 +1,1 @@
+"""One set of adapters that gives every game the standard interfaces."""

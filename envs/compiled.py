@@ -1,0 +1,68 @@
+"""The one decorator for compiled functions: Numba, with a disk cache that stays fresh.
+
+Numba checks a cached function against its own file only, although the machine code holds copies of
+callees and constants from other files. Here it is checked against every module of ours that the
+file imports, directly or not.
+"""
+
+import ast
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile `function` at its first call. It may use the arrays it is given, but make none.
+
+    That restriction removes reference counting, which costs more than most rules do.
+    """
+    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return cast(Function, _stamp(dispatcher))
+
+
+def allocating(function: Function) -> Function:
+    """Like `compiled`, for a function that makes or returns arrays."""
+    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=True)
+    return cast(Function, _stamp(dispatcher))
+
+
+def _stamp(dispatcher: Any) -> Any:
+    # The version is compared first, before anything that names our types is unpickled.
+    dispatcher._cache._cache_file._version += _digest(dispatcher.py_func.__module__)
+    return dispatcher
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    """A hash of the module's source, and of the modules of its package and ours that it uses."""
+    packages = {"sparring", module.partition(".")[0]}
+    sources: dict[str, bytes] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        if name not in sources:
+            sources[name], imports = _read(name)
+            pending += (other for other in imports if other.partition(".")[0] in packages)
+    # Code compiled without bounds checks must not answer for a run that asks for them.
+    checks = str(numba.config.BOUNDSCHECK).encode()
+    return hashlib.sha256(checks + b"".join(sources[name] for name in sorted(sources))).hexdigest()
+
+
+@functools.cache
+def _read(module: str) -> tuple[bytes, list[str]]:
+    """A loaded module's source, and the loaded modules that its top level takes names from."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imports = []
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and node.module:
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                imports.append(submodule if submodule in sys.modules else node.module)
+    return source, [name for name in imports if name in sys.modules]

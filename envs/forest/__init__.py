@@ -1,0 +1,1 @@
+"""Forest: four in a line on a 4x4 torus."""

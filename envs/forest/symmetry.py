@@ -1,0 +1,40 @@
+"""The 128 symmetries of the torus: its 16 shifts, times the 8 symmetries of the square."""
+
+import numpy as np
+
+from sparring.envs.compiled import compiled
+from sparring.envs.forest.rules import CELLS, SIDE
+
+_GRID = np.arange(CELLS).reshape(SIDE, SIDE)
+
+# Where each symmetry sends each cell: (128, cells).
+IMAGES = np.array(
+    [
+        np.roll(np.rot90(grid, turns), divmod(shift, SIDE), axis=(0, 1)).ravel()
+        for grid in (_GRID, _GRID.T)
+        for turns in range(4)
+        for shift in range(CELLS)
+    ]
+)
+SYMMETRIES = len(IMAGES)
+
+# The image of each value of a side's low and high byte: (2, 256, 128). Symmetries come last, so
+# that trying all of them reads memory in order and compiles to vector instructions.
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_BYTE_IMAGES = np.array([_BITS @ (1 << half) for half in np.split(IMAGES.T, 2)], np.uint32)
+
+
+@compiled
+def transform(marks: int, symmetry: int) -> int:
+    """The image of one side's marks."""
+    return int(_BYTE_IMAGES[0, marks & 255, symmetry] | _BYTE_IMAGES[1, marks >> 8, symmetry])
+
+
+@compiled
+def canonical(mine: int, theirs: int) -> int:
+    """The key of a position's class: the least of its images, as `mine << 16 | theirs`."""
+    least = np.uint32(0xFFFFFFFF)
+    for symmetry in range(SYMMETRIES):
+        key = np.uint32(transform(mine, symmetry) << CELLS | transform(theirs, symmetry))
+        least = min(least, key)
+    return int(np.int64(least))

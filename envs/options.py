@@ -1,0 +1,61 @@
+"""Validated settings, for games, players and configs alike."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from sparring.envs.errors import InputError, unknown
+
+
+class Options(BaseModel):
+    """A frozen record of settings that refuses keys it does not know."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def read(cls, values: Mapping[str, Any], kind: str) -> Self:
+        """Validate a user's `values`. `kind` is what a message calls one, such as "config key"."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] in ("extra_forbidden", "invalid_key"):
+            # A key under the wrong heading is as likely as a misspelt one.
+            moved = [known for known in cls.keys() if known.endswith(f".{problem['loc'][-1]}")]
+            if moved:
+                raise InputError(f"Unknown {kind} {key!r}. Did you mean {moved[0]!r}?")
+            raise unknown(kind, key, cls.keys())
+        if problem["type"] == "missing":
+            raise InputError(f"The {kind} {key!r} is required.")
+        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "model_type":
+            reason = f"It is a section: set a key in it, as in {key}.KEY=VALUE"
+        if not key:
+            raise InputError(f"{reason}.")
+        raise InputError(f"Bad {kind} {key}={reprlib.repr(problem['input'])}: {reason}.")
+
+    @classmethod
+    def keys(cls) -> Iterator[str]:
+        """Every key, dotted where it lies in a section."""
+        for name, field in cls.model_fields.items():
+            yield name
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Options):
+                yield from (f"{name}.{key}" for key in field.annotation.keys())
+
+
+def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
+    """`["a=1", "b=2"]` as `{"a": "1", "b": "2"}`."""
+    values: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise InputError(f"Cannot read {pair!r}: write it as key=value.")
+        if key in values:
+            raise InputError(f"{key!r} is given twice: keep one.")
+        values[key] = value
+    return values

@@ -1,0 +1,1 @@
+"""Starting Ray, spreading work over it, and MLflow."""

@@ -1,0 +1,122 @@
+"""Starting a local Ray that stays on this machine, or joining a cluster that exists."""
+
+import contextlib
+import logging
+import os
+import secrets
+import site
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sparring.infra.errors import ServiceError
+
+LOOPBACK_ONLY = {
+    # Despite its name: with 0, Ray listens on loopback and does not swap it for the LAN address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Some ways of starting Ray post one report even when opted out. This is the discard port.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def ray_session(workers: int, address: str | None = None) -> Iterator[None]:
+    """Ray, with room for `workers` one-core workers, for the length of a `with` block.
+
+    A Ray that the caller has already started is used as it is, and left running.
+    """
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with contextlib.ExitStack() as stack:
+        if address:
+            _join(address)
+        else:
+            stack.enter_context(_local_ray(max(workers, 1)))
+        stack.callback(ray.shutdown)
+        yield
+
+
+@contextlib.contextmanager
+def _local_ray(cpus: int) -> Iterator[None]:
+    """Start a Ray that listens on loopback, contacts nothing, and leaves the user's home alone."""
+    import ray
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader
+
+    with contextlib.ExitStack() as stack:
+        # Ray's head asks cloud metadata addresses where it runs, whatever it is told about usage
+        # statistics, unless its home has this file. In the user's real home, Ray's own tools
+        # would take the file to mean an autoscaled cluster. So Ray gets a home of its own.
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-ray-")))
+        (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+        borrowed_home = {
+            "HOME": str(home),
+            # Workers must still find packages and compiled code under the real one.
+            "PYTHONUSERBASE": site.getuserbase(),
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        }
+
+        # Authentication stays on, with a token that lives only as long as this Ray.
+        stack.enter_context(
+            _environment({**LOOPBACK_ONLY, "RAY_AUTH_TOKEN": secrets.token_hex(32)})
+        )
+        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+
+        # This process read the loopback setting when it imported Ray, which may be long ago.
+        stack.callback(
+            setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER
+        )
+        ray_constants.ENABLE_RAY_CLUSTER = False
+
+        with _environment(borrowed_home):
+            ray.init(
+                "local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
+        yield
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        if address != "auto":  # Ray itself would go on trying for minutes
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if not (url.hostname and url.port):
+                raise ValueError("an address is HOST:PORT")
+            socket.create_connection((url.hostname, url.port), timeout=10).close()
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise ServiceError(
+            f"Cannot join the Ray cluster at {address}: {cause}.\n"
+            "Check the address, or leave it out to run on this machine."
+        ) from None
+
+
+@contextlib.contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

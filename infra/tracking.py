@@ -1,0 +1,152 @@
+"""MLflow: where a home's experiments are, recording a run there, and opening the UI."""
+
+import itertools
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import quote
+
+from sparring.infra.errors import ServiceError
+
+# By default MLflow sends telemetry, and fetches a catalogue of language models.
+NO_CALLS_HOME = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+MOST_METRICS, MOST_PARAMS = 1000, 100  # in one request
+
+Item = TypeVar("Item")
+
+
+def tracking_uri(home: Path) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home / 'mlflow.db'))}"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://", "databricks"))
+
+
+class Tracker:
+    """One MLflow run. Metrics wait in memory until `flush`, since a call costs milliseconds."""
+
+    def __init__(self, home: Path, experiment: str, name: str, run_id: str | None = None) -> None:
+        """Continue the run `run_id` if MLflow still has it, or else start one."""
+        os.environ.update(NO_CALLS_HOME)
+        from mlflow import MlflowClient, MlflowException
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        self._metrics: list[Any] = []
+        try:
+            self._client = MlflowClient(tracking_uri(home))
+            if run_id is None or not self._reopen(run_id):
+                experiment_id = self._experiment(home, experiment)
+                run_id = self._client.create_run(experiment_id, run_name=name).info.run_id
+        except MlflowException as error:
+            cause = str(error.message).partition("\n")[0][:300].rstrip(".")
+            where = (
+                "MLFLOW_TRACKING_URI"
+                if os.environ.get("MLFLOW_TRACKING_URI")
+                else home / "mlflow.db"
+            )
+            raise ServiceError(f"Cannot use MLflow: {cause}.\nCheck {where}.") from None
+        self.run_id: str = run_id
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        """MLflow never changes a param, so a later value of KEY is stored as `change_N.KEY`."""
+        from mlflow.entities import Param
+
+        stored = self._client.get_run(self.run_id).data.params
+        current, changes = dict(stored), 0
+        while changed := _with_prefix(stored, f"change_{changes + 1}."):
+            current |= changed
+            changes += 1
+        fresh = [
+            Param(f"change_{changes + 1}.{key}" if key in stored else key, str(value))
+            for key, value in params.items()
+            if current.get(key) != str(value)
+        ]
+        for batch in _batches(fresh, MOST_PARAMS):
+            self._client.log_batch(self.run_id, params=batch)
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        self._metrics += (Metric(key, float(value), now, step) for key, value in metrics.items())
+
+    def flush(self) -> None:
+        for batch in _batches(self._metrics, MOST_METRICS):
+            self._client.log_batch(self.run_id, metrics=batch)
+        self._metrics.clear()
+
+    def log_artifact(self, path: Path, folder: str | None = None) -> None:
+        self._client.log_artifact(self.run_id, str(path), folder)
+
+    def close(self, status: str) -> None:
+        """`status` is FINISHED, KILLED or FAILED. Metrics that were not flushed are dropped."""
+        self._client.set_terminated(self.run_id, status)
+
+    def _reopen(self, run_id: str) -> bool:
+        from mlflow import MlflowException
+
+        try:
+            if self._client.get_run(run_id).info.lifecycle_stage != "active":
+                return False
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return False
+            raise
+        self._client.update_run(run_id, status="RUNNING")
+        return True
+
+    def _experiment(self, home: Path, name: str) -> str:
+        found = self._client.get_experiment_by_name(name)
+        if found is None:
+            # Without a server, MLflow would put artifacts under the current folder.
+            local = None if is_server(tracking_uri(home)) else (home / "mlflow-artifacts").as_uri()
+            # The tag makes the UI open on runs and charts, not on its pages for language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return self._client.create_experiment(name, local, tags)
+        if found.lifecycle_stage != "active":  # a deleted experiment keeps its name
+            return self._experiment(home, f"{name} (new)")
+        return str(found.experiment_id)
+
+
+def check_ui(home: Path, port: int) -> None:
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not (home / "mlflow.db").is_file():
+        raise ServiceError(f"{home} has no experiments yet. Train first, or name another --home.")
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise ServiceError(
+            f"Cannot listen on port {port} ({error.strerror}). Try another --port."
+        ) from None
+
+
+def become_ui(home: Path, port: int) -> NoReturn:
+    """Replace this process with MLflow's server, on loopback."""
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
+    command += ["--port", str(port), "--workers", "1", "--backend-store-uri", tracking_uri(home)]
+    command += [
+        "--no-serve-artifacts",
+        "--default-artifact-root",
+        (home / "mlflow-artifacts").as_uri(),
+    ]
+    command += ["--uvicorn-opts", "--log-level warning"]
+    quiet = {
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # idle processes, for language-model judges
+    }
+    os.execve(sys.executable, command, {**os.environ, **NO_CALLS_HOME, **quiet})
+
+
+def _with_prefix(values: Mapping[str, str], prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
+
+
+def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch

@@ -1,0 +1,43 @@
+"""Spreading independent jobs over Ray workers."""
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any, TypeVar
+
+from sparring.infra.cluster import ray_session
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def run_jobs(
+    function: Callable[..., Result],
+    jobs: Iterable[tuple[Job, Sequence[int]]],
+    inputs: Sequence[Any],
+    workers: int,
+    address: str | None = None,
+) -> Generator[tuple[Job, Result], None, None]:
+    """Yield `job, function(job, *needed inputs)` for each `(job, indices of inputs)`, as they end.
+
+    Each input goes to Ray's object store once, however many jobs need it, so workers need no
+    shared disk. With 0 workers the jobs run in this process, and Ray does not start.
+    """
+    if workers == 0:
+        for job, needed in jobs:
+            yield job, function(job, *(inputs[index] for index in needed))
+        return
+
+    import ray
+
+    with ray_session(workers, address):
+        task: Any = ray.remote(function)
+        stored = [ray.put(value) for value in inputs]
+        waiting = iter(jobs)
+        running: dict[Any, Job] = {}
+        while True:
+            for job, needed in itertools.islice(waiting, workers - len(running)):
+                running[task.remote(job, *(stored[index] for index in needed))] = job
+            if not running:
+                return
+            (finished,), _ = ray.wait(list(running))
+            yield running.pop(finished), ray.get(finished)

@@ -1,0 +1,6 @@
+"""The snapshot pool, matchmaking, tournaments, ratings and reports."""
+
+from sparring.league.ratings import Rating, Standings, rate
+from sparring.league.tournaments import TournamentResult, tournament
+
+__all__ = ["Rating", "Standings", "TournamentResult", "rate", "tournament"]

@@ -1,0 +1,84 @@
+"""Whom the learning policy meets in its training games."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from sparring.envs.options import Options
+from sparring.envs.seeds import below, mix
+from sparring.league.pool import Pool
+from sparring.players.player import Player
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class SelfPlaySettings(Options):
+    save_steps: int = Field(default=500_000, ge=1)
+    """The steps between snapshots."""
+    swap_steps: int = Field(default=100_000, ge=1)
+    """The steps between draws of the snapshot to play against."""
+    window: int = Field(default=10, ge=1)
+    """How many of the newest snapshots that one is drawn from."""
+    play_against_latest_model_ratio: Share = 0.5
+    """The share of self-play games in which the learning policy takes both seats."""
+    baselines: dict[str, Share] = Field(default={}, max_length=20)
+    """Fixed opponents by spec, each with its share of all games. The rest are self-play."""
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if sum(self.baselines.values()) > 1 + 1e-9:
+            raise ValueError("The shares of the baselines add up to more than 1")
+        return self
+
+
+class Opponent(NamedTuple):
+    """One entry of a line-up: who plays a share of the games that start now."""
+
+    name: str
+    share: float
+    player: Player | None
+    """None for the learning policy itself."""
+
+
+@dataclass
+class Swaps:
+    """Where matchmaking stands. A checkpoint keeps it."""
+
+    count: int = 0
+    at_step: int = 0
+    snapshot: int = 0
+
+
+class Matchmaker:
+    def __init__(
+        self,
+        settings: SelfPlaySettings,
+        pool: Pool,
+        baselines: list[Player],
+        seed: int,
+        swaps: Swaps,
+    ) -> None:
+        self.swaps = swaps
+        self._settings, self._pool, self._seed = settings, pool, seed
+        self._baselines = [
+            Opponent(player.name, share, player)
+            for player, share in zip(baselines, settings.baselines.values(), strict=True)
+        ]
+        self._frozen = pool.player(swaps.snapshot)
+
+    def lineup(self, step: int) -> list[Opponent]:
+        settings, swaps = self._settings, self.swaps
+        if step - swaps.at_step >= settings.swap_steps:
+            window = self._pool.steps[-settings.window :]
+            swaps.count, swaps.at_step = swaps.count + 1, step
+            swaps.snapshot = window[below(mix(self._seed, swaps.count), len(window))]
+            self._frozen = self._pool.player(swaps.snapshot)
+        self_play = 1 - sum(settings.baselines.values())
+        latest = self_play * settings.play_against_latest_model_ratio
+        lineup = [
+            Opponent("", latest, None),
+            Opponent(self._frozen.name, self_play - latest, self._frozen),
+            *self._baselines,
+        ]
+        return [opponent for opponent in lineup if opponent.share > 0]

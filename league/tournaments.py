@@ -1,0 +1,188 @@
+"""A round robin with the seats swapped, played across Ray workers."""
+
+import contextlib
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sparring.envs.errors import InputError
+from sparring.envs.game import Game
+from sparring.envs.registry import find_game
+from sparring.envs.seeds import check_seed, derive
+from sparring.infra.cluster import usable_cores
+from sparring.infra.workers import run_jobs
+from sparring.league.folders import contents, sole_writer
+from sparring.league.matches import Block, GameRecord, play_block
+from sparring.league.ratings import Standings, check_anchors, standings
+from sparring.league.report import write_report
+from sparring.league.store import FILE, Store
+from sparring.players.player import Player
+from sparring.players.registry import load, load_all
+from sparring.players.runs import PathLike, find_home
+
+BLOCK_GAMES = 100  # fixed, so that the games do not depend on the number of workers
+MAX_PLAYERS = 1_000
+MAX_GAMES = 10_000_000  # in all
+MAX_WORKERS = 4_096
+
+
+@dataclass(frozen=True)
+class TournamentResult(Standings):
+    distinct_games: int
+    """Games that differ in their players, seats or moves."""
+    folder: Path
+    report: Path
+
+
+@dataclass(frozen=True)
+class _Job:
+    match: tuple[int, ...]
+    block: Block
+
+
+def tournament(
+    game: str,
+    players: Sequence[str],
+    *,
+    games: int = 100,
+    seed: int = 0,
+    anchors: Mapping[str, float] | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    home: PathLike | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> TournamentResult:
+    """Play `games` games between every two of `players`, which are specs, and rate them.
+
+    The games and the report go to `out`, by default a new folder in the home. `resume` finishes
+    the tournament that the same arguments began there. `workers` defaults to the number of cores,
+    and with 0 no Ray starts. `on_progress` is called with the games played and their total.
+    """
+    variant, root = find_game(game), find_home(home)
+    workers = check_workers(usable_cores() if workers is None else workers)
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the tournament to finish.")
+    folder = Path(out).expanduser().absolute() if out else _fresh_folder(root)
+    settings = {
+        "kind": "tournament",
+        "entries": [str(spec) for spec in players],
+        "games": games,
+        "seed": check_seed(seed),
+        "anchors": dict(anchors or {}),
+    }
+    entrants = (
+        _rejoin(folder, variant, settings, root) if resume else _enter(players, variant, root)
+    )
+    _check_field([player.name for player in entrants], games, settings["anchors"])
+
+    with (
+        sole_writer(folder),
+        Store(folder) if resume else _begin(folder, entrants, settings) as store,
+    ):
+        _play_rest(store, entrants, workers, address, on_progress or (lambda *_: None))
+        names = [player.name for player in entrants]
+        table = standings(names, store.tally(), store.settings["anchors"])
+        return TournamentResult(
+            **vars(table),
+            distinct_games=store.distinct_games(),
+            folder=folder,
+            report=write_report(store),
+        )
+
+
+def check_workers(workers: int) -> int:
+    if not 0 <= workers <= MAX_WORKERS:
+        raise InputError(f"The number of workers must be from 0 to {MAX_WORKERS:,}, not {workers}.")
+    return workers
+
+
+def _fresh_folder(home: Path) -> Path:
+    stem = time.strftime("tournament-%Y%m%d-%H%M%S")
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(home / name for name in names if not (home / name).exists())
+
+
+def _enter(specs: Sequence[str], game: Game, home: Path) -> list[Player]:
+    return [player for spec in specs for player in load_all(str(spec), game, home)]
+
+
+def _check_field(names: list[str], games: int, anchors: Mapping[str, float]) -> None:
+    if not 2 <= len(names) <= MAX_PLAYERS:
+        raise InputError(f"A tournament needs from 2 to {MAX_PLAYERS:,} players, not {len(names)}.")
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{name!r} is entered twice. Give one of them ,name=SOMETHING.")
+    most = MAX_GAMES // (len(names) * (len(names) - 1) // 2)
+    if not 1 <= games <= most:
+        raise InputError(f"The games for each pair must be from 1 to {most:,}, not {games}.")
+    check_anchors(anchors, names)
+
+
+def _begin(folder: Path, players: list[Player], settings: dict[str, Any]) -> Store:
+    if contents(folder):
+        fix = (
+            "Add --resume to finish its tournament, or name" if (folder / FILE).exists() else "Name"
+        )
+        raise InputError(f"{folder} is not empty. {fix} another --out.")
+    game = players[0].game
+    named = [(player.name, player.spec) for player in players]
+    return Store.create(folder, game, named, opening_steps=game.opening_steps, **settings)
+
+
+def _rejoin(folder: Path, game: Game, settings: dict[str, Any], home: Path) -> list[Player]:
+    """The players of an unfinished tournament, as they were when it began."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} holds no tournament to resume. Leave out --resume.")
+    with Store(folder) as store:
+        began = {**store.settings, "game": store.game.spec}
+        for key, value in {"game": game.spec, **settings}.items():
+            if began.get(key) != value:
+                raise InputError(
+                    f"{folder} began with {key} {began.get(key)!r}, not {value!r}. "
+                    "Resume it with the same arguments."
+                )
+        players = []
+        for entrant in store.players():
+            players.append(load(entrant.spec, game, home=home))
+            players[-1].name = entrant.name
+        return players
+
+
+def _play_rest(
+    store: Store,
+    players: list[Player],
+    workers: int,
+    address: str | None,
+    on_progress: Callable[[int, int], None],
+) -> None:
+    """Play the blocks that the store lacks. Each is committed whole, so none is recorded twice."""
+    games, seed, opening_steps = (store.settings[key] for key in ("games", "seed", "opening_steps"))
+    matches = list(itertools.combinations(range(len(players)), 2))
+    jobs = [
+        _Job(match, Block(int(derive(seed, *match)[0]), start, stop, opening_steps))
+        for start, stop in itertools.pairwise([*range(0, games, BLOCK_GAMES), games])
+        for match in matches
+        if not store.has_round(match, start // len(match))
+    ]
+    total = games * len(matches)
+    played = total - sum(job.block.stop - job.block.start for job in jobs)
+    on_progress(played, total)
+    work = [(job, job.match) for job in jobs]
+    with contextlib.closing(
+        run_jobs(_play, work, players, min(workers, len(jobs)), address)
+    ) as done:
+        for job, records in done:
+            store.add_games(job.match, records)
+            store.commit()
+            played += len(records)
+            on_progress(played, total)
+
+
+def _play(job: _Job, *players: Player) -> list[GameRecord]:
+    return play_block(job.block, *players)

@@ -1,0 +1,103 @@
+"""The one interface of everything that picks a move."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.adapters.base import ONLY_ROW, GameEnv
+from sparring.envs.arrays import Array, Bools, Floats, Ints
+from sparring.envs.batch import Batch
+from sparring.envs.errors import InputError
+from sparring.envs.game import Game
+from sparring.envs.seeds import derive, mix
+from sparring.players.sampling import draw
+
+
+@dataclass(frozen=True)
+class Turns:
+    """`n` decisions to make, each for one seat of one game in a batch."""
+
+    batch: Batch
+    rows: Ints
+    seats: Ints
+    seeds: Ints
+    """Each seat's own source of randomness. It stays the same throughout a game."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Bools | slice) -> "Turns":
+        return replace(
+            self, rows=self.rows[which], seats=self.seats[which], seeds=self.seeds[which]
+        )
+
+    @property
+    def move_seeds(self) -> Ints:
+        """Seeds that are new at every step."""
+        return derive(self.seeds, self.batch.steps[self.rows])
+
+    @property
+    def states(self) -> Ints:
+        return self.batch.states[self.rows]
+
+    @property
+    def observations(self) -> Array:
+        return self.batch.observe(self.rows, self.seats)
+
+    @property
+    def masks(self) -> Bools:
+        return self.batch.masks(self.rows, self.seats)
+
+
+class Player(ABC):
+    """Picks moves in many games at once.
+
+    A choice depends on nothing but its own position and seed, so games replay exactly, however
+    they are spread over batches and workers.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.name = type(self).__name__
+        """What results call this player."""
+        self.spec = self.name
+        """A spec that will load this very player again."""
+        self.seed = 0
+        """The seed of `act`."""
+        self._acts = 0
+
+    @abstractmethod
+    def choose(self, turns: Turns) -> Ints:
+        """A legal action for each turn: (n,)."""
+
+    def policy(self, turns: Turns) -> Floats:
+        """The chance of each action, (n, action count). Here, a sample of one."""
+        return one_hot(self.choose(turns), self.game.action_count)
+
+    def act(self, env: Any, agent: str | None = None) -> Any:
+        """The action to take in one of our environments: for `agent`, or the side to move."""
+        env = getattr(env, "unwrapped", env)
+        if not isinstance(env, GameEnv) or not env.game.plays_like(self.game):
+            raise InputError(f"{self.name} needs an environment from make({self.game.spec!r}).")
+        seat = env.acting_seat(agent)
+        self._acts += 1
+        seeds = np.array([mix(self.seed, self._acts)])
+        return int(self.choose(Turns(env.batch, ONLY_ROW, np.array([seat]), seeds))[0])
+
+
+class PolicyPlayer(Player):
+    """A player that knows its exact chances, and draws its moves from them."""
+
+    @abstractmethod
+    def policy(self, turns: Turns) -> Floats: ...
+
+    def choose(self, turns: Turns) -> Ints:
+        return draw(self.policy(turns), turns.move_seeds)
+
+
+def one_hot(actions: Ints, action_count: int) -> Floats:
+    chances = np.zeros((len(actions), action_count))
+    chances[np.arange(len(actions)), actions] = 1.0
+    return chances

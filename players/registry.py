@@ -1,0 +1,129 @@
+"""Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, or a snapshot's path."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
+
+from sparring.envs.errors import InputError, unknown
+from sparring.envs.game import Game
+from sparring.envs.options import Options, split_pairs
+from sparring.envs.registry import find_game
+from sparring.envs.seeds import check_seed
+from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
+from sparring.players.player import Player
+from sparring.players.runs import PathLike, RunIndex, find_home, list_runs, snapshot_path
+from sparring.players.snapshot import SUFFIX, Snapshot
+from sparring.players.solved import TablePlayer
+from sparring.players.uniform import RandomPlayer
+
+
+class BuiltIn(NamedTuple):
+    usage: str
+    summary: str
+    build: Callable[..., Player]
+    """Takes the game, and the text after the colon if `usage` has one."""
+
+
+def _mcts(game: Game, simulations: str) -> Player:
+    count = int(simulations) if simulations.isdecimal() and len(simulations) < 20 else 0
+    if not 1 <= count <= MAX_SIMULATIONS:
+        raise InputError(f"mcts takes from 1 to {MAX_SIMULATIONS:,} simulations, as in mcts:400.")
+    return MctsPlayer(game, count)
+
+
+BUILT_IN = {
+    "random": BuiltIn("random", "uniform over the legal moves", RandomPlayer),
+    "table": BuiltIn("table", "perfect play, in a solved game", TablePlayer),
+    "mcts": BuiltIn("mcts:N", "tree search with N random rollouts a move", _mcts),
+}
+RESERVED = {*BUILT_IN, "champion", "dellacherie", "random-split", "uci"}
+"""Names that no run may take."""
+
+
+class PlayerOptions(Options):
+    name: str | None = Field(default=None, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
+
+
+class SnapshotOptions(PlayerOptions):
+    sample: bool | None = None
+
+
+def load(
+    spec: PathLike, game: str | Game, *, seed: int = 0, home: PathLike | None = None
+) -> Player:
+    """The player that `spec` names, such as `mcts:400`, `table`, `my-run@best` or a snapshot's path.
+
+    `seed` seeds its `act`. Runs are looked up in `home`, by default `SPARRING_HOME` or `./runs`.
+    """
+    players = load_all(str(spec), find_game(game), find_home(home))
+    if len(players) > 1:
+        raise InputError(f"{spec} is {len(players)} players. Name one: ID, ID@best or ID@STEP.")
+    players[0].seed = check_seed(seed)
+    return players[0]
+
+
+def load_all(spec: str, game: Game, home: Path) -> list[Player]:
+    """The players that `spec` names: one, or for `ID@all` a run's every snapshot."""
+    head, *listed = spec.split(",")
+    built_in = head.partition(":")[0] in BUILT_IN
+    values = split_pairs(listed)
+    options = (PlayerOptions if built_in else SnapshotOptions).read(values, "player option")
+    if isinstance(options, SnapshotOptions):
+        found = _snapshot_paths(head, home)
+        players = {fixed: _from_file(path, game, options.sample) for fixed, path in found.items()}
+    else:
+        players = {head: _built_in(head, game)}
+
+    tail = "".join(f",{key}={value}" for key, value in values.items() if key != "name")
+    for fixed, player in players.items():
+        player.spec = fixed + tail
+        if head.endswith("@all"):
+            step = fixed.rpartition("@")[2]
+            player.name = f"{options.name}@{step}" if options.name else player.spec
+        else:
+            player.name = options.name or spec
+    return list(players.values())
+
+
+def _built_in(head: str, game: Game) -> Player:
+    kind, colon, argument = head.partition(":")
+    entry = BUILT_IN[kind]
+    if ":" in entry.usage:
+        return entry.build(game, argument)
+    if colon:
+        raise InputError(f"{kind} takes nothing after a colon: write {kind}.")
+    return entry.build(game)
+
+
+def _snapshot_paths(head: str, home: Path) -> dict[str, Path]:
+    """The files that `head` means now, each under a spec that will always mean it."""
+    if head.endswith(SUFFIX):
+        path = Path(head).expanduser().absolute()
+        if not path.is_file():
+            raise InputError(f"There is no snapshot at {path}.")
+        return {str(path): path}
+    run_id, at, which = head.partition("@")
+    runs = list_runs(home)
+    if run_id not in runs:
+        # Suggest `mcts:50` for `mtcs:50`.
+        count = "".join(head.partition(":")[1:]) or ":400"
+        usages = [entry.usage.replace(":N", count) for entry in BUILT_IN.values()]
+        raise unknown("player", head, [*usages, *(run + at + which for run in runs)])
+    steps = RunIndex.read(home / run_id).select(run_id, which if at else "latest")
+    return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
+
+
+def _from_file(path: Path, game: Game, sample: bool | None) -> Player:
+    snapshot = Snapshot.read(path)
+    if not game.plays_like(snapshot.game):
+        raise InputError(
+            f"{path} was trained for {snapshot.game.spec}, and cannot play {game.spec}."
+        )
+    from sparring.players.networks import NetworkPlayer  # only networks pay for importing torch
+
+    try:
+        return NetworkPlayer(game, snapshot, sample)
+    except RuntimeError:
+        raise InputError(f"The weights in {path} do not fit the network that it names.") from None

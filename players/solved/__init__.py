@@ -1,0 +1,48 @@
+"""Solved games: the `table` player, and any player's exact distance from it."""
+
+import functools
+import pkgutil
+
+from sparring.envs.arrays import Floats
+from sparring.envs.errors import InputError
+from sparring.envs.game import Game
+from sparring.players.player import Player, PolicyPlayer, Turns
+from sparring.players.solved.solution import Measure, Solution
+
+SOLVERS = {
+    "forest": "sparring.players.solved.forest:ForestSolution",
+}
+
+
+def solver(game: Game) -> type[Solution]:
+    if game.name not in SOLVERS:
+        raise InputError(f"{game.name} has no table. The solved games are: {', '.join(SOLVERS)}.")
+    found: type[Solution] = pkgutil.resolve_name(SOLVERS[game.name])
+    return found
+
+
+@functools.lru_cache(maxsize=4)
+def solve(game: Game) -> Solution:
+    """The game's solution. It is quick to build, so each process builds its own and none is stored."""
+    return solver(game)(game)
+
+
+def exact_measure(game: Game) -> Measure | None:
+    return solver(game).measure if game.name in SOLVERS else None
+
+
+def grade(player: Player) -> dict[str, float]:
+    """The player's distance from perfect play, by the measure's name. Empty for an unsolved game."""
+    measure = exact_measure(player.game)
+    return {measure.key: solve(player.game).grade(player)} if measure else {}
+
+
+class TablePlayer(PolicyPlayer):
+    """Plays the solution."""
+
+    def __init__(self, game: Game) -> None:
+        solver(game)
+        super().__init__(game)
+
+    def policy(self, turns: Turns) -> Floats:
+        return solve(self.game).policy(turns)

@@ -1,0 +1,45 @@
+"""What a solved game provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sparring.envs.arrays import Floats
+from sparring.envs.game import Game
+from sparring.players.player import Player, Turns
+
+
+@dataclass(frozen=True)
+class Measure:
+    """An exact figure for how near a player is to perfect play."""
+
+    key: str
+    title: str
+    meaning: str
+    perfect: float
+
+
+class Solution(ABC):
+    """Making one solves the game."""
+
+    measure: ClassVar[Measure]
+    states: int
+    """The number of entries in the table."""
+    value: float
+    """The result for seat 0 under perfect play."""
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+
+    @classmethod
+    @abstractmethod
+    def compile(cls) -> None:
+        """Get the solver's machine code ready, so that solving can be timed apart from that."""
+
+    @abstractmethod
+    def policy(self, turns: Turns) -> Floats:
+        """The chance of each action under perfect play: (n, action count)."""
+
+    @abstractmethod
+    def grade(self, player: Player) -> float:
+        """The player's figure on `measure`."""

@@ -1,0 +1,95 @@
+"""Stored files: written whole or not at all, marked with a format version, and never pickled."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from sparring.envs.arrays import Array
+from sparring.envs.errors import InputError
+
+
+class Format(NamedTuple):
+    """A kind of stored file, and the version of it that this code writes."""
+
+    kind: str
+    version: int
+
+    def stamp(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {"format": self.kind, "version": self.version, **fields}
+
+    def check(self, fields: Any, path: Path) -> dict[str, Any]:
+        """The fields of a stamped record, if this code can read it."""
+        if not isinstance(fields, dict) or fields.get("format") != self.kind:
+            raise InputError(f"{path} is not a Sparring {self.kind}.")
+        version = fields.get("version")
+        if not isinstance(version, int) or version > self.version:
+            raise InputError(
+                f"{path} has format version {version}, and this Sparring reads up to "
+                f"{self.version}. Upgrade Sparring to open it."
+            )
+        return {key: value for key, value in fields.items() if key not in ("format", "version")}
+
+    def damaged(self, path: Path, cause: object) -> InputError:
+        return InputError(f"Cannot read the {self.kind} {path}: {cause}.")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, form: Format, fields: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps(form.stamp(fields), indent=1).encode())
+
+
+def read_json(path: Path, form: Format) -> dict[str, Any]:
+    try:
+        fields = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise form.damaged(path, error) from None
+    return form.check(fields, path)
+
+
+def write_tensors(
+    path: Path, form: Format, fields: Mapping[str, Any], tensors: Mapping[str, Array]
+) -> None:
+    """One safetensors file, with the fields as JSON in its header."""
+    arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    header = json.dumps(form.stamp(fields))
+    metadata = {"sparring": header, "sha256": _checksum(header, arrays)}
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def read_tensors(path: Path, form: Format) -> tuple[dict[str, Any], dict[str, Array]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            header = metadata.get("sparring", "null")
+            fields = form.check(json.loads(header), path)
+            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+    except (OSError, json.JSONDecodeError, safetensors.SafetensorError) as error:
+        raise form.damaged(path, error) from None
+    if metadata.get("sha256") != _checksum(header, tensors):
+        raise form.damaged(path, "its content does not match its checksum")
+    return fields, tensors
+
+
+def _checksum(header: str, tensors: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()

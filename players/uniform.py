@@ -1,0 +1,21 @@
+"""The `random` player."""
+
+import numpy as np
+
+from sparring.envs.arrays import Floats, Ints
+from sparring.players.player import Player, Turns
+
+
+class RandomPlayer(Player):
+    """Uniform over the legal actions."""
+
+    def choose(self, turns: Turns) -> Ints:
+        batch = turns.batch
+        places = turns.move_seeds % batch.legal_counts[turns.rows, turns.seats]
+        actions: Ints = batch.legal[turns.rows, turns.seats, places]
+        return actions
+
+    def policy(self, turns: Turns) -> Floats:
+        masks = turns.masks
+        chances: Floats = np.divide(masks, masks.sum(axis=1, keepdims=True))
+        return chances

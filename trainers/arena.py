@@ -1,0 +1,79 @@
+"""A runner's endless batch of training games, and the opponents seated in them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparring.envs.arrays import Floats, Ints
+from sparring.envs.batch import Batch
+from sparring.envs.game import Game
+from sparring.envs.seeds import MAX_SEED, derive
+from sparring.league.matchmaking import Opponent
+from sparring.players.player import Player, Turns
+
+LEARNER = -1
+
+
+class Arena:
+    """A game's opponent is drawn from the line-up when the game starts, and plays it to the end."""
+
+    def __init__(self, game: Game, size: int, seed: int, lineup: Sequence[Opponent]) -> None:
+        self._random = np.random.default_rng(seed)
+        self._seeds = np.zeros(size, np.int64)
+        self.batch = Batch.new(game, self._seeds)
+        self._seated = np.full((size, game.seats), LEARNER)  # LEARNER, or a key of `_players`
+        self._players: dict[int, Player] = {}
+        self._returns = np.zeros((size, game.seats))
+        self.totals: Counter[str] = Counter()
+        """Sums over the games that have finished since this was last cleared."""
+        self.set_lineup(lineup)
+        self._start(np.arange(size))
+
+    def set_lineup(self, lineup: Sequence[Opponent]) -> None:
+        """Choose the opponents of the games that start from now on."""
+        self._players = {key: p for key, p in self._players.items() if (self._seated == key).any()}
+        keys = {player.name: key for key, player in self._players.items()}
+        for opponent in lineup:
+            if opponent.player and opponent.player.name not in keys:
+                keys[opponent.player.name] = key = max(self._players, default=0) + 1
+                self._players[key] = opponent.player
+        self._lineup = np.array([keys[o.player.name] if o.player else LEARNER for o in lineup])
+        shares = np.cumsum([opponent.share for opponent in lineup])
+        self._thresholds = shares[:-1] / shares[-1]
+
+    def open_step(self) -> tuple[Turns, Ints]:
+        """The learner's turns, and this step's actions, (n, seats), with the opponents' filled in."""
+        rows, seats = self.batch.waiting()
+        turns = Turns(self.batch, rows, seats, derive(self._seeds[rows], seats))
+        seated = self._seated[rows, seats]
+        actions = np.zeros(self._seated.shape, np.int64)
+        for key, player in self._players.items():
+            if own := turns[seated == key]:
+                actions[own.rows, own.seats] = player.choose(own)
+        return turns[seated == LEARNER], actions
+
+    def step(self, actions: Ints) -> Floats:
+        rewards = self.batch.step(actions)
+        self._returns += rewards
+        return rewards
+
+    def replace(self, rows: Ints) -> None:
+        """Count the finished games in `rows`, and start new ones there."""
+        learning = self._seated[rows] == LEARNER
+        self.totals.update(
+            games=len(rows),
+            steps=int(self.batch.steps[rows].sum()),
+            seats=int(learning.sum()),
+            returns=self._returns[rows][learning].sum(),
+        )
+        self._start(rows)
+
+    def _start(self, rows: Ints) -> None:
+        count, seats = len(rows), self.batch.game.seats
+        self._seeds[rows] = self._random.integers(MAX_SEED, size=count)
+        self.batch.reset(rows, self._seeds[rows])
+        self._returns[rows] = 0.0
+        self._seated[rows] = LEARNER
+        opponents = self._lineup[self._thresholds.searchsorted(self._random.random(count), "right")]
+        self._seated[rows, self._seeds[rows] % seats] = opponents

@@ -1,0 +1,133 @@
+"""`train`: everything that can be refused is checked here, before Ray starts or a file changes."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sparring.envs.errors import InputError, unknown
+from sparring.infra.cluster import ray_session
+from sparring.league import store
+from sparring.league.folders import contents, sole_writer
+from sparring.players.registry import RESERVED
+from sparring.players.runs import PathLike, find_home, list_runs
+from sparring.players.snapshot import SUFFIX
+from sparring.trainers import checkpoint
+from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.plan import Plan
+from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
+from sparring.trainers.results import Progress, TrainResult
+
+RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+FIXED = ("game", "algorithm", "network")  # a run's weights and ratings depend on these
+
+
+def train(
+    config: PathLike,
+    overrides: Iterable[str] | Mapping[str, Any] = (),
+    *,
+    run_id: str | None = None,
+    resume: bool = False,
+    force: bool = False,
+    time: str | float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    home: PathLike | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> TrainResult:
+    """Train a shipped config by name, or a YAML file, as the run `run_id` in the home.
+
+    `overrides` are `key=value` strings, or a mapping of dotted keys. `run_id` defaults to the
+    config's name. `resume` continues that run, and `force` deletes it first. `time` is how long
+    this call trains. Ctrl-C saves, and returns a result that says `interrupted`.
+    """
+    if resume and force:
+        raise InputError("--resume continues a run and --force deletes it: give only one.")
+    recipe, changes = read_recipe(str(config)), read_overrides(overrides)
+    flags = {"time": time, "seed": seed, "workers": workers}
+    changes |= {key: value for key, value in flags.items() if value is not None}
+    run_id = (
+        re.sub(r"[^\w.-]", "-", Path(config).stem, flags=re.ASCII) if run_id is None else run_id
+    )
+    folder = _run_folder(find_home(home), run_id)
+
+    def prepare() -> tuple[Plan, Checkpoint]:
+        if resume:
+            return _continue(folder, recipe, changes, more_time=time is not None)
+        _check_vacant(folder, force)
+        plan = Plan.of(resolve(recipe | changes), folder)
+        return plan, Checkpoint(flatten(plan.settings.model_dump(mode="json")), recipe)
+
+    prepare()  # so that a mistake leaves no folder behind
+    with sole_writer(folder):
+        plan, state = prepare()  # now that no other process can be changing the run
+        from sparring.trainers.run import run  # RLlib takes seconds to import
+
+        with ray_session(plan.runners, address):
+            if force:
+                _empty(folder)
+            return run(plan, state, on_progress or (lambda _: None))
+
+
+def _run_folder(home: Path, run_id: str) -> Path:
+    if not RUN_ID.fullmatch(run_id) or run_id.endswith((SUFFIX, ".py")):
+        raise InputError(
+            f"{run_id!r} cannot be a run id. Give a --run-id of up to 100 letters, digits and "
+            "- _ . that starts with a letter or digit."
+        )
+    if run_id.lower() in RESERVED or run_id.lower().startswith("mlflow"):
+        raise InputError(f"The name {run_id!r} is taken by Sparring itself. Give another --run-id.")
+    return home / run_id
+
+
+def _check_vacant(folder: Path, force: bool) -> None:
+    if not contents(folder):
+        return
+    if not (folder / checkpoint.FILE).exists():
+        raise InputError(f"{folder} exists, and is not a run. Give another --run-id.")
+    if not force:
+        raise InputError(
+            f"The run {folder.name!r} exists. Add --resume to continue it or --force to replace "
+            "it, or give another --run-id."
+        )
+
+
+def _empty(folder: Path) -> None:
+    """Delete a run. The checkpoint goes last, so that what an interruption leaves is still one."""
+    for path in sorted(contents(folder), key=lambda path: path.name == checkpoint.FILE):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _continue(
+    folder: Path, recipe: Values, changes: Values, more_time: bool
+) -> tuple[Plan, Checkpoint]:
+    """The run's own settings, then what was edited in the config since, then the overrides."""
+    if not (folder / checkpoint.FILE).exists():
+        if runs := list_runs(folder.parent):
+            raise unknown("run", folder.name, runs)
+        raise InputError(f"{folder.parent} has no run to resume. Leave out --resume to start one.")
+    state = Checkpoint.read(folder)
+    if state.steps:
+        with store.Store(folder):  # the ratings must not silently start again
+            pass
+    removed = state.recipe.keys() - recipe.keys()
+    kept = {key: value for key, value in state.settings.items() if key not in removed}
+    edited = dict(item for item in recipe.items() if item not in state.recipe.items())
+    before, settings = resolve(state.settings), resolve(kept | edited | changes)
+    for key in FIXED:
+        if getattr(settings, key) != getattr(before, key):
+            raise InputError(
+                f"The {key} of a run cannot change, and {folder.name!r} has {getattr(before, key)}. "
+                "Keep it, or start another run."
+            )
+    if more_time and settings.time:
+        spent = settings.steps is not None and state.steps >= settings.steps
+        budget = {"time": state.seconds + settings.time, "steps": None if spent else settings.steps}
+        settings = settings.model_copy(update=budget)
+    state.settings, state.recipe = flatten(settings.model_dump(mode="json")), recipe
+    return Plan.of(settings, folder), state

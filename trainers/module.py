@@ -1,0 +1,27 @@
+"""Our networks as an RLlib `RLModule`."""
+
+from typing import Any
+
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.torch import TorchRLModule
+
+from sparring.players.networks import Network
+
+MASKS = "action_mask"
+"""The column of legal actions, beside RLlib's own."""
+
+
+class MaskedModule(TorchRLModule):
+    """`model_config` has the `game` and the `architecture`. Its state is a snapshot's weights."""
+
+    model_config: Any
+
+    def setup(self) -> None:
+        self.network = Network(self.model_config["game"], self.model_config["architecture"])
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        logits, values = self.network(batch[Columns.OBS], batch[MASKS])
+        return {Columns.ACTION_DIST_INPUTS: logits, Columns.VF_PREDS: values}
+
+    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return self._forward(batch)

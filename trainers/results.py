@@ -1,0 +1,34 @@
+"""What a run tells its caller, along the way and at the end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: int
+    steps_per_second: float
+    elo: float
+    """Of the latest snapshot."""
+    done: float
+    """The share of the run's budget that is spent, from 0 to 1."""
+    seconds_left: float
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run_id: str
+    steps: int
+    """Moves that the policy has learned from, since the run began."""
+    seconds: float
+    """Training time since the run began, rating and saving included."""
+    steps_per_second: float
+    snapshots: int
+    elo: float
+    """Of the final snapshot."""
+    measures: dict[str, float]
+    """Its exact distance from perfect play, in a solved game."""
+    interrupted: bool
+    """Whether a signal stopped the run before its budget was spent."""
+    report: Path
+    mlflow_run_id: str
