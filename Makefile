@@ -29,7 +29,7 @@ lint: $(INSTALLED)
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring
 	ln -s $(foreach path,$(wildcard app/*.py) $(FOLDERS),../../../$(path)) $(LINKS)/sparring
 	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
-	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache
+	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: $(INSTALLED)
 	$(PIP_INSTALL) --editable '.[peers]'

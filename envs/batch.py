@@ -59,7 +59,7 @@ class Batch:
 
     def ending(self, row: int) -> str:
         """Why a finished game ended."""
-        return self.game.endings[self.states[row, ENDING]]
+        return self.game.endings[int(self.states[row, ENDING])]
 
     def waiting(self) -> tuple[Ints, Ints]:
         """The rows and seats of all the decisions that the next step needs."""

@@ -2,9 +2,9 @@
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from sparring.envs.errors import InputError, unknown
 
@@ -16,6 +16,16 @@ class Options(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_flag_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """YAML reads `yes` and `on` as True, which would pass for 1."""
+        if isinstance(value, bool):
+            expected = cls.model_fields[str(info.field_name)].annotation
+            if bool not in (expected, *get_args(expected)):
+                raise ValueError("This is not a yes-or-no setting")
+        return value
+
     @classmethod
     def read(cls, values: Mapping[str, Any], kind: str) -> Self:
         """Validate a user's `values`. `kind` is what a message calls one, such as "config key"."""
@@ -26,10 +36,12 @@ class Options(BaseModel):
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] in ("extra_forbidden", "invalid_key"):
             # A key under the wrong heading is as likely as a misspelt one.
-            moved = [known for known in cls.keys() if known.endswith(f".{problem['loc'][-1]}")]
+            moved = [
+                known for known in cls.dotted_keys() if known.endswith(f".{problem['loc'][-1]}")
+            ]
             if moved:
                 raise InputError(f"Unknown {kind} {key!r}. Did you mean {moved[0]!r}?")
-            raise unknown(kind, key, cls.keys())
+            raise unknown(kind, key, cls.dotted_keys())
         if problem["type"] == "missing":
             raise InputError(f"The {kind} {key!r} is required.")
         reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
@@ -40,12 +52,12 @@ class Options(BaseModel):
         raise InputError(f"Bad {kind} {key}={reprlib.repr(problem['input'])}: {reason}.")
 
     @classmethod
-    def keys(cls) -> Iterator[str]:
+    def dotted_keys(cls) -> Iterator[str]:
         """Every key, dotted where it lies in a section."""
         for name, field in cls.model_fields.items():
             yield name
             if isinstance(field.annotation, type) and issubclass(field.annotation, Options):
-                yield from (f"{name}.{key}" for key in field.annotation.keys())
+                yield from (f"{name}.{key}" for key in field.annotation.dotted_keys())
 
 
 def split_pairs(pairs: Iterable[str]) -> dict[str, str]:

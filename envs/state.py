@@ -1,7 +1,7 @@
 """The header that starts every game's state, and the moves on it that all games share.
 
 A state is one row of int64: this header, then the game's own fields from `HEADER` on. It holds all
-there is to know, options and the random stream included, so a copy of the row is a copy of the game.
+there is to know, options and the random stream included, so copying the row copies the game.
 """
 
 import numpy as np

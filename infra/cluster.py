@@ -6,6 +6,7 @@ import os
 import secrets
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 
 from sparring.infra.errors import ServiceError
 
+STDERR = 2
 LOOPBACK_ONLY = {
     # Despite its name: with 0, Ray listens on loopback and does not swap it for the LAN address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -106,6 +108,21 @@ def _join(address: str) -> None:
             f"Cannot join the Ray cluster at {address}: {cause}.\n"
             "Check the address, or leave it out to run on this machine."
         ) from None
+
+
+@contextlib.contextmanager
+def muted(phrase: bytes) -> Iterator[None]:
+    """Drop the lines with `phrase` that Ray's core writes straight to stderr. Others come late."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(STDERR), "wb") as real:
+        os.dup2(held.fileno(), STDERR)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(real.fileno(), STDERR)
+            held.seek(0)
+            real.writelines(line for line in held if phrase not in line)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Maximum-likelihood strengths, and how sure they are.
 
 The model is Bradley and Terry's: `a` expects the score `sigmoid(strength[a] - strength[b])` against
-`b`, a draw being half a point. Newton's method fits all games at once, so their order is irrelevant.
+`b`, a draw being half a point. Newton's method fits all games at once, whatever their order.
 
 The covariance is the sandwich `H^-1 V H^-1`. `H` is the curvature of the likelihood, and `V` the
 variance that the scores really showed, one round at a time. The textbook `H^-1` alone assumes that
@@ -47,7 +47,7 @@ class Tally:
             np.bincount(match[results == result], minlength=len(pairs)) for result in (1, 0, -1)
         )
         moments = np.column_stack([np.bincount(keys >> 32, product) for product in products])
-        return cls(pairs >> 32, pairs & 0xFFFFFFFF, wins, draws, losses, moments)
+        return cls(pairs >> 32, pairs & 0xFFFFFFFF, wins, draws, losses, moments.astype(float))
 
     def __add__(self, other: Self) -> Self:
         """These matches and another set, in which no two players meet again."""

@@ -17,7 +17,7 @@ from sparring.players.uniform import RandomPlayer
 def evaluate(
     player: Player, games: int, seed: int = 0, workers: int = 0, address: str | None = None
 ) -> dict[str, float]:
-    """The exact measure of a solved game, and `games` whole games against `random` in both seats."""
+    """The exact measure of a solved game, and `games` games against `random` in both seats."""
     if not 1 <= games <= MAX_GAMES:
         raise InputError(f"The number of games must be from 1 to {MAX_GAMES:,}, not {games}.")
     bounds = itertools.pairwise([*range(0, games, BLOCK_GAMES), games])

@@ -45,7 +45,7 @@ def play_block(block: Block, *players: Player) -> list[GameRecord]:
     rounds, swaps = np.divmod(np.arange(block.start, block.stop), len(players))
     seeds = derive(block.seed, rounds)
     batch = Batch.new(game, seeds)
-    history = []
+    history: list[Ints] = []
     while not batch.over.all():
         rows, seats = batch.waiting()
         actions = np.full((len(batch), game.seats), -1)

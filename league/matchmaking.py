@@ -35,7 +35,6 @@ class SelfPlaySettings(Options):
 class Opponent(NamedTuple):
     """One entry of a line-up: who plays a share of the games that start now."""
 
-    name: str
     share: float
     player: Player | None
     """None for the learning policy itself."""
@@ -62,7 +61,7 @@ class Matchmaker:
         self.swaps = swaps
         self._settings, self._pool, self._seed = settings, pool, seed
         self._baselines = [
-            Opponent(player.name, share, player)
+            Opponent(share, player)
             for player, share in zip(baselines, settings.baselines.values(), strict=True)
         ]
         self._frozen = pool.player(swaps.snapshot)
@@ -77,8 +76,8 @@ class Matchmaker:
         self_play = 1 - sum(settings.baselines.values())
         latest = self_play * settings.play_against_latest_model_ratio
         lineup = [
-            Opponent("", latest, None),
-            Opponent(self._frozen.name, self_play - latest, self._frozen),
+            Opponent(latest, None),
+            Opponent(self_play - latest, self._frozen),
             *self._baselines,
         ]
         return [opponent for opponent in lineup if opponent.share > 0]

@@ -69,16 +69,18 @@ def tournament(
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the tournament to finish.")
     folder = Path(out).expanduser().absolute() if out else _fresh_folder(root)
-    settings = {
+    settings: dict[str, Any] = {
         "kind": "tournament",
         "entries": [str(spec) for spec in players],
         "games": games,
         "seed": check_seed(seed),
         "anchors": dict(anchors or {}),
     }
-    entrants = (
-        _rejoin(folder, variant, settings, root) if resume else _enter(players, variant, root)
-    )
+    if resume:
+        entrants = _rejoin(folder, variant, settings, root)
+    else:
+        entrants = [player for spec in players for player in load_all(str(spec), variant, root)]
+        _check_empty(folder)
     _check_field([player.name for player in entrants], games, settings["anchors"])
 
     with (
@@ -108,10 +110,6 @@ def _fresh_folder(home: Path) -> Path:
     return next(home / name for name in names if not (home / name).exists())
 
 
-def _enter(specs: Sequence[str], game: Game, home: Path) -> list[Player]:
-    return [player for spec in specs for player in load_all(str(spec), game, home)]
-
-
 def _check_field(names: list[str], games: int, anchors: Mapping[str, float]) -> None:
     if not 2 <= len(names) <= MAX_PLAYERS:
         raise InputError(f"A tournament needs from 2 to {MAX_PLAYERS:,} players, not {len(names)}.")
@@ -124,12 +122,15 @@ def _check_field(names: list[str], games: int, anchors: Mapping[str, float]) -> 
     check_anchors(anchors, names)
 
 
-def _begin(folder: Path, players: list[Player], settings: dict[str, Any]) -> Store:
+def _check_empty(folder: Path) -> None:
+    if (folder / FILE).exists():
+        raise InputError(f"{folder} holds games. Add --resume to finish, or name another --out.")
     if contents(folder):
-        fix = (
-            "Add --resume to finish its tournament, or name" if (folder / FILE).exists() else "Name"
-        )
-        raise InputError(f"{folder} is not empty. {fix} another --out.")
+        raise InputError(f"{folder} is not empty. Name another --out.")
+
+
+def _begin(folder: Path, players: list[Player], settings: dict[str, Any]) -> Store:
+    _check_empty(folder)  # again, now that the lock is held
     game = players[0].game
     named = [(player.name, player.spec) for player in players]
     return Store.create(folder, game, named, opening_steps=game.opening_steps, **settings)

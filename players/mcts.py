@@ -21,7 +21,7 @@ from sparring.envs.game import Game
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import mix
 from sparring.envs.state import CHANCE, HEADER, MOVERS, NOBODY, SCORE, must_act, roll
-from sparring.players.player import PolicyPlayer, Turns, one_hot
+from sparring.players.player import PolicyPlayer, Turns, normalised, one_hot
 
 EXPLORATION = math.sqrt(2)  # for results between -1 and +1
 MAX_SIMULATIONS = 1_000_000
@@ -61,8 +61,7 @@ class MctsPlayer(PolicyPlayer):
         tree = self._tree(states.shape[1])
         _search_all(game.rules, tree, states, turns.seats, turns.move_seeds, game.chance, visits)
         if game.simultaneous:
-            tries = np.floor(visits)
-            return np.divide(tries, tries.sum(axis=1, keepdims=True))
+            return normalised(np.floor(visits))
         return one_hot(visits.argmax(axis=1), game.action_count)
 
     def _tree(self, state_size: int) -> Tree:
@@ -118,7 +117,7 @@ def _descend(rules: Rules, tree: Tree, chance: bool) -> None:
         edge, outcome = NONE, 0
         for seat in range(len(tree.actions)):
             if must_act(state, seat):
-                # The child hangs under the last seat's edge. The other's pick is part of the outcome.
+                # The child hangs under the last seat's edge, and the other's pick is its outcome.
                 outcome = edge
                 edge = _select(tree, node, seat)
                 tree.actions[seat] = tree.edges[edge, ACTION]

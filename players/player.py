@@ -101,3 +101,9 @@ def one_hot(actions: Ints, action_count: int) -> Floats:
     chances = np.zeros((len(actions), action_count))
     chances[np.arange(len(actions)), actions] = 1.0
     return chances
+
+
+def normalised(weights: Array) -> Floats:
+    """Each row scaled to sum to 1."""
+    chances: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return chances

@@ -53,7 +53,7 @@ class SnapshotOptions(PlayerOptions):
 def load(
     spec: PathLike, game: str | Game, *, seed: int = 0, home: PathLike | None = None
 ) -> Player:
-    """The player that `spec` names, such as `mcts:400`, `table`, `my-run@best` or a snapshot's path.
+    """The player that `spec` names, such as `mcts:400`, `table`, `my-run@best` or a path.
 
     `seed` seeds its `act`. Runs are looked up in `home`, by default `SPARRING_HOME` or `./runs`.
     """

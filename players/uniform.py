@@ -1,9 +1,7 @@
 """The `random` player."""
 
-import numpy as np
-
 from sparring.envs.arrays import Floats, Ints
-from sparring.players.player import Player, Turns
+from sparring.players.player import Player, Turns, normalised
 
 
 class RandomPlayer(Player):
@@ -16,6 +14,4 @@ class RandomPlayer(Player):
         return actions
 
     def policy(self, turns: Turns) -> Floats:
-        masks = turns.masks
-        chances: Floats = np.divide(masks, masks.sum(axis=1, keepdims=True))
-        return chances
+        return normalised(turns.masks)

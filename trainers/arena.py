@@ -43,7 +43,7 @@ class Arena:
         self._thresholds = shares[:-1] / shares[-1]
 
     def open_step(self) -> tuple[Turns, Ints]:
-        """The learner's turns, and this step's actions, (n, seats), with the opponents' filled in."""
+        """The learner's turns, and the step's actions, (n, seats), with the opponents' in place."""
         rows, seats = self.batch.waiting()
         turns = Turns(self.batch, rows, seats, derive(self._seeds[rows], seats))
         seated = self._seated[rows, seats]

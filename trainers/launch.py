@@ -122,7 +122,7 @@ def _continue(
     for key in FIXED:
         if getattr(settings, key) != getattr(before, key):
             raise InputError(
-                f"The {key} of a run cannot change, and {folder.name!r} has {getattr(before, key)}. "
+                f"A run's {key} cannot change, and {folder.name!r} has {getattr(before, key)}. "
                 "Keep it, or start another run."
             )
     if more_time and settings.time:

@@ -49,7 +49,7 @@ class Ledger:
         _pay(self._newest, self._rewards, rewards)
 
     def close(self, rows: Ints, final_values: Floats) -> None:
-        """End the games in `rows`. `final_values`, (rows, seats), are 0 unless one was cut short."""
+        """End the games in `rows`. `final_values`, (rows, seats), are 0 except at a truncation."""
         newest = self._newest[rows]
         moved = newest != NONE
         self._rewards[newest[moved]] += self._gamma * final_values[moved]

@@ -17,6 +17,7 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from sparring.envs.arrays import Array
 from sparring.envs.game import Game
+from sparring.infra.cluster import muted
 from sparring.infra.errors import ServiceError
 from sparring.league.matchmaking import Opponent
 from sparring.trainers.learner import PPOLearner
@@ -70,7 +71,9 @@ class SelfPlayPPO(Algorithm):
         config.game, config.settings = game, settings
         config.env_runners(num_env_runners=runners)
         config.debugging(seed=settings.seed % 2**31, log_level="ERROR")
-        return cls(config)
+        # A false alarm about every remote runner: the group does keep those arguments alive.
+        with muted(b"has constructor arguments in the object store"):
+            return cls(config)
 
     @classmethod
     def get_default_config(cls) -> SelfPlayPPOConfig:
@@ -79,7 +82,7 @@ class SelfPlayPPO(Algorithm):
     def setup(self, config: AlgorithmConfig) -> None:
         super().setup(config)
         self.steps = 0
-        self.lineup = [Opponent("", 1.0, None)]
+        self.lineup = [Opponent(1.0, None)]
 
     def training_step(self) -> None:
         samples = self._sample()

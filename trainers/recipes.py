@@ -1,5 +1,6 @@
 """Reading a config, by name or from a file, and laying changes over it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
@@ -49,8 +50,8 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Values:
 
 def flatten(values: Mapping[Any, Any], prefix: str = "") -> Values:
     """One dotted key for each setting. A setting whose value is a mapping stays whole."""
-    keys = list(Settings.keys())
-    flat = {}
+    keys = list(Settings.dotted_keys())
+    flat: Values = {}
     for name, value in values.items():
         key = f"{prefix}{name}"
         is_section = any(known.startswith(f"{key}.") for known in keys)
@@ -103,6 +104,10 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+# YAML 1.1 takes 1e6 and 1e-3 for text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
 
 
 def _problem(problem: str, mark: Any) -> yaml.MarkedYAMLError:

@@ -73,7 +73,10 @@ class BatchedRunner(EnvRunner, Checkpointable):
         return totals
 
     def get_spaces(self) -> dict[str, tuple[spaces.Space[Any], spaces.Space[Any]]]:
-        pair = self._game.observation_space, spaces.Discrete(self._game.action_count)
+        pair: tuple[Any, Any] = (
+            self._game.observation_space,
+            spaces.Discrete(self._game.action_count),
+        )
         return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
 
     def get_state(

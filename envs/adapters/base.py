@@ -93,7 +93,7 @@ class TwoSeatEnv(GameEnv):
             )
             for agent in self.possible_agents
         }
-        self.action_spaces = {
+        self.action_spaces: dict[str, spaces.Space[Any]] = {
             agent: spaces.Discrete(game.action_count) for agent in self.possible_agents
         }
         self._generator, _ = seeding.np_random()

@@ -23,7 +23,7 @@ def solver(game: Game) -> type[Solution]:
 
 @functools.lru_cache(maxsize=4)
 def solve(game: Game) -> Solution:
-    """The game's solution. It is quick to build, so each process builds its own and none is stored."""
+    """The game's solution. It is quick to build, so none is stored or sent to a worker."""
     return solver(game)(game)
 
 
@@ -32,7 +32,7 @@ def exact_measure(game: Game) -> Measure | None:
 
 
 def grade(player: Player) -> dict[str, float]:
-    """The player's distance from perfect play, by the measure's name. Empty for an unsolved game."""
+    """The player's distance from perfect play, by the measure's key. Empty if there is no table."""
     measure = exact_measure(player.game)
     return {measure.key: solve(player.game).grade(player)} if measure else {}
 

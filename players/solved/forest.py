@@ -17,7 +17,7 @@ from sparring.envs.forest.symmetry import SYMMETRIES, canonical, transform
 from sparring.envs.game import Game
 from sparring.envs.seeds import below, derive, mix
 from sparring.envs.state import FIRST, MOVERS, STEPS
-from sparring.players.player import Player, Turns
+from sparring.players.player import Player, Turns, normalised
 from sparring.players.solved.solution import Measure, Solution
 
 SLOTS = 2**18  # of the hash table, which the 77,763 classes fill to under a third
@@ -54,9 +54,7 @@ class ForestSolution(Solution):
 
     def policy(self, turns: Turns) -> Floats:
         merits = self.merits(turns.states)
-        best = merits == merits.max(axis=1, keepdims=True)
-        chances: Floats = best / best.sum(axis=1, keepdims=True)
-        return chances
+        return normalised(merits == merits.max(axis=1, keepdims=True))
 
     def grade(self, player: Player) -> float:
         turns, keeps_value = self.decisive

@@ -1,0 +1,31 @@
+"""Timing several contenders fairly, and printing the comparison."""
+
+import time
+from collections.abc import Callable, Mapping
+from statistics import median
+
+Work = Callable[[], float]
+"""Does some work, and returns how many units of it."""
+
+
+def rates(contenders: Mapping[str, Work], seconds: float, rounds: int = 3) -> dict[str, float]:
+    """Each one's median units a second. They take turns, so a busy spell hits them all."""
+    for work in contenders.values():
+        work()  # compiling and warming up are not timed
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            units, began = 0.0, time.perf_counter()
+            while (elapsed := time.perf_counter() - began) < seconds:
+                units += work()
+            samples[name].append(units / elapsed)
+    return {name: median(values) for name, values in samples.items()}
+
+
+def compare(title: str, measured: Mapping[str, float], ours: str, target: float) -> None:
+    """Print the rates, and the ratio of `ours` to the best of the others."""
+    print(title)
+    for name, rate in measured.items():
+        print(f"  {name:<52}{rate:>14,.0f}")
+    ratio = measured[ours] / max(rate for name, rate in measured.items() if name != ours)
+    print(f"  ratio {ratio:.2f}, target {target:g}: {'met' if ratio >= target else 'MISSED'}\n")

@@ -1,0 +1,158 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import pytest
+
+from sparring import cli
+from sparring.trainers.checkpoint import Checkpoint
+from support.runs import SHORT_WORDS, SPARRING, python
+
+
+@pytest.fixture
+def sparring(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, and returns its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["sparring", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+def loaded_by(*words, cwd):
+    code = """
+import atexit, sys
+atexit.register(lambda: print(*sys.modules))
+from sparring.cli import main
+try:
+    main()
+except SystemExit:
+    pass
+"""
+    return set(python(code, *words, cwd=cwd).split())
+
+
+def test_help_imports_nothing_heavy(tmp_path):
+    assert not {"numpy", "numba", "pydantic", "torch", "ray"} & loaded_by("--help", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train forest ppo.entrpy=1",
+        "tournament forest table randon",
+        "tournament forest table random --workers 0 --games 2",
+        "evaluate forest random --games 2",
+    ],
+)
+def test_these_never_import_ray(words, tmp_path):
+    assert not {"torch", "ray"} & loaded_by(*words.split(), cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train forets", "Did you mean 'forest'"),
+        ("train missing.yaml", "no config file"),
+        ("train forest game=forst", "Did you mean 'forest'"),
+        ("train forest --time soon", "such as 90s"),
+        ("train forest --resume", "no run to resume"),
+        ("train forest --resum", "--resume"),
+        ("trian", "train"),
+        ("tournament forest", "Missing argument"),
+        ("tournament forest table random --games many", "--games"),
+        ("tournament forest table random --anchor table", "NAME=ELO"),
+        ("evaluate forest tabel", "Did you mean 'table'"),
+        ("evaluate forest table --games 0", "from 1 to"),
+        ("solve frest", "Did you mean 'forest'"),
+        ("report nothing", "Unknown run"),
+        ("ui", "no experiments yet"),
+    ],
+)
+def test_a_mistake_gets_two_lines_at_most_and_status_2(sparring, words, message, tmp_path):
+    status, out, err = sparring(*words.split())
+    assert (status, out) == (2, "")
+    assert message in err
+    assert len(err.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_solve(sparring):
+    figures = json.loads(sparring("solve", "forest", "--json")[1])
+    assert (figures["states"], figures["value"]) == (77_763, 0)
+    assert figures["seconds"] > 0
+
+
+def test_evaluate_finds_a_run_in_the_home_of_the_environment(sparring, trained, home, monkeypatch):
+    monkeypatch.setenv("SPARRING_HOME", str(home))
+    figures = json.loads(sparring("evaluate", "forest", "short", "--json")[1])
+    assert figures["optimal_move_rate"] == pytest.approx(trained.measures["optimal_move_rate"])
+
+
+def test_tournament(sparring, tmp_path):
+    name = "[bold]:smile:"
+    words = ["tournament", "forest", "random", f"table,name={name}", "--workers", 0]
+    result = json.loads(sparring(*words, "--anchor", f"{name}=1000", "--json")[1])
+    best, worst = result["players"]
+    assert (result["games"], best["name"], best["elo"], best["losses"]) == (100, name, 1000, 0)
+    assert worst.keys() == {"name", "elo", "low", "high", "games", "wins", "draws", "losses"}
+    assert name in sparring(*words)[1]
+    assert len(list(tmp_path.glob("runs/tournament-*/report.html"))) == 2
+
+
+def test_report_writes_the_same_page_again(sparring, trained, home):
+    (home / "short" / "report.html").unlink()
+    assert sparring("report", "short", "--home", home)[0] == 0
+    assert (home / "short" / "report.html").read_text() == trained.report.read_text()
+
+
+def test_list(sparring, trained, home):
+    listed = json.loads(sparring("list", "--home", home, "--json")[1])
+    assert "forest" in listed["games"].keys() & listed["configs"].keys()
+    assert f"{trained.steps:,} steps" in listed["runs"]["short"]
+    assert "mcts:N" in sparring("list")[1]
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_ctrl_c_saves_and_no_library_speaks(workers, tmp_path):
+    words = [word for word in SHORT_WORDS if not word.startswith("steps=")]
+    command = [*SPARRING, "train", "forest", *words, "--workers", str(workers), "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
+        first = process.stderr.readline()
+        os.killpg(process.pid, signal.SIGINT)  # a terminal signals the whole group
+        out, err = process.communicate(timeout=120)
+    assert all(" steps/s  Elo " in line for line in (first + err).splitlines())
+    result = json.loads(out)
+    assert (process.returncode, result["run_id"], result["interrupted"]) == (130, "forest", True)
+    assert result["steps"] == Checkpoint.read(tmp_path / "runs" / "forest").steps > 0
+    assert {"steps_per_second", "snapshots", "report", "mlflow_run_id"} <= result.keys()
+
+
+def test_ui_serves_the_homes_runs(sparring, trained, home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "another --port" in sparring("ui", "--home", home, "--port", port)[2]
+    url = f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={trained.mlflow_run_id}"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    command = [*SPARRING, "ui", "--home", home, "--port", str(port)]
+    with subprocess.Popen(command, start_new_session=True) as server:
+        try:
+            for _ in range(300):
+                try:
+                    run = json.load(direct.open(url))["run"]
+                    break
+                except OSError:
+                    time.sleep(0.2)
+        finally:
+            os.killpg(server.pid, signal.SIGINT)
+    assert run["info"]["run_name"] == "short"

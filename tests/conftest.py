@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from sparring.infra.cluster import ray_session
+from sparring.infra.tracking import NO_CALLS_HOME
+
+os.environ.update(NO_CALLS_HOME)  # some tests read MLflow's store through its own client
+for name in ("SPARRING_HOME", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def local_ray():
+    """One Ray for all tests, started by the product's own function."""
+    with ray_session(workers=2):
+        yield
+
+
+@pytest.fixture(scope="session")
+def trained(local_ray, tmp_path_factory):
+    """The result of a short run called `short`. Tests may read its home, but not change it."""
+    from sparring.trainers import train
+    from support.runs import SHORT
+
+    return train("forest", SHORT, run_id="short", home=tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def home(trained, tmp_path):
+    """A home with a copy of that run, for a test to change."""
+    return shutil.copytree(trained.report.parent.parent, tmp_path / "home")

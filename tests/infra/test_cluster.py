@@ -1,0 +1,119 @@
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from sparring.infra import cluster
+from sparring.infra.cluster import LOOPBACK_ONLY
+from sparring.infra.errors import ServiceError
+from sparring.infra.tracking import NO_CALLS_HOME
+from support.runs import SHORT, python
+
+TRAIN_AND_LOOK = """
+import json, os, sys, time
+from pathlib import Path
+import ray  # before Sparring, as a user's script might
+import psutil
+from sparring.trainers import train
+
+seen = {}
+
+def look(progress):
+    if seen:
+        return
+    # Ray's head writes this line after the point at which it would have asked for metadata.
+    log = Path(ray._private.worker._global_node.get_logs_dir_path(), "dashboard.log")
+    for _ in range(300):
+        if "Usage reporting is disabled" in log.read_text():
+            seen["head_is_past_metadata"] = True
+            break
+        time.sleep(0.1)
+    seen["children"] = [child.pid for child in psutil.Process().children(recursive=True)]
+    sockets = [s for s in psutil.net_connections() if s.pid in [os.getpid(), *seen["children"]]]
+    seen["listeners"] = sum(s.status == "LISTEN" for s in sockets)
+    seen["hosts"] = sorted({end.ip for s in sockets for end in (s.laddr, s.raddr) if end})
+    seen["token"] = ray._raylet.get_authentication_mode() == ray._raylet.AuthenticationMode.TOKEN
+
+before = {name: os.environ.get(name) for name in ("HOME", "RAY_AUTH_TOKEN")}
+train("forest", json.loads(sys.argv[1]), workers=1, on_progress=look)
+seen["restored"] = all(os.environ.get(name) == value for name, value in before.items())
+children = [psutil.Process(pid) for pid in seen["children"] if psutil.pid_exists(pid)]
+_, alive = psutil.wait_procs(children, timeout=20)
+seen["left"] = [child.name() for child in alive if child.status() != "zombie"]
+print(json.dumps(seen))
+"""
+
+
+@pytest.fixture
+def unprotected(tmp_path):
+    """A user's environment, with none of our settings, and the tripwire in place of the network."""
+    for name in ("home", "site"):
+        (tmp_path / name).mkdir()
+    shutil.copy(
+        Path(__file__).parents[1] / "support/tripwire.py", tmp_path / "site/sitecustomize.py"
+    )
+    ours = {*LOOPBACK_ONLY, *NO_CALLS_HOME, "RAY_AUTH_TOKEN", "DO_NOT_TRACK"}
+    disguises = {"CI", "PYTEST_CURRENT_TEST"}  # MLflow's telemetry stays quiet where it sees these
+    return {name: value for name, value in os.environ.items() if name not in ours | disguises} | {
+        "HOME": str(tmp_path / "home"),
+        "PYTHONPATH": str(tmp_path / "site"),
+        "TRIPWIRE_LOG": str(tmp_path / "log"),
+    }
+
+
+def test_the_tripwire_trips(unprotected, tmp_path):
+    """Only the audit event is raised: no socket exists."""
+    code = """
+import sys
+try:
+    sys.audit("socket.connect", None, ("stand-in.invalid", 80))
+except ConnectionRefusedError:
+    print("refused")
+"""
+    assert python(code, env=unprotected) == "refused"
+    assert "refused socket.connect stand-in.invalid" in (tmp_path / "log").read_text()
+
+
+def test_training_stays_on_this_machine_and_out_of_the_users_home(unprotected, tmp_path):
+    seen = json.loads(python(TRAIN_AND_LOOK, json.dumps(SHORT), env=unprotected, cwd=tmp_path))
+    log = (tmp_path / "log").read_text()
+    assert "dashboard.py" in log
+    assert seen["head_is_past_metadata"]
+    assert "refused" not in log
+    assert seen["listeners"] > 2
+    assert set(seen["hosts"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert (seen["token"], seen["restored"], seen["left"]) == (True, True, [])
+    assert not [path for path in (tmp_path / "home").iterdir() if "ray" in path.name]
+
+
+def test_ray_can_start_twice_in_one_process():
+    code = """
+from sparring.infra.workers import run_jobs
+for _ in range(2):
+    print(sorted(run_jobs(lambda a, b: a**b, [(2, [0]), (3, [1])], [5, 2], workers=1)))
+"""
+    assert python(code).splitlines() == ["[(2, 32), (3, 9)]"] * 2
+
+
+def test_an_address_joins_that_cluster(local_ray):
+    import ray
+
+    code = """
+import sys, ray
+from sparring.infra.cluster import ray_session
+with ray_session(1, sys.argv[1]):
+    print(ray.get_runtime_context().get_node_id())
+"""
+    context = ray.get_runtime_context()
+    assert python(code, context.gcs_address) == context.get_node_id()
+
+
+def test_an_address_with_no_cluster_is_refused():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{unheard.getsockname()[1]}", "no-port"):
+            with pytest.raises(ServiceError, match="Cannot join"):
+                cluster._join(address)

@@ -1,0 +1,112 @@
+"""Tiny games with known answers, for the kinds of move that generic code must handle."""
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparring.envs.compiled import compiled
+from sparring.envs.game import Game
+from sparring.envs.rules import Rules
+from sparring.envs.state import (
+    BOTH,
+    FIRST,
+    HEADER,
+    SCORE,
+    STEPS,
+    TRUNCATED,
+    blank_state,
+    end,
+    roll,
+    settle,
+)
+
+
+@compiled
+def either(state, seat, out):
+    out[0], out[1] = 0, 1
+    return 2
+
+
+@compiled
+def see(state, seat, out):
+    out[0], out[1] = seat, state[HEADER]
+
+
+@compiled
+def match_pennies(state, actions, rewards):
+    settle(state, rewards, 1, 1 if actions[0] == actions[1] else -1)
+
+
+@compiled
+def gamble(state, actions, rewards):
+    """Take 4, or roll for 0 to 5. A roll of 0 or 1 shows, and then action 1 pays 12."""
+    if state[STEPS] == 2:
+        state[SCORE] = 12 * actions[0]
+    elif actions[0] == 0:
+        state[SCORE] = 4
+    else:
+        state[SCORE] = roll(state, 6)
+        if state[SCORE] < 2:
+            state[HEADER] = 1
+            return
+    rewards[0] += state[SCORE]
+    end(state, 1)
+
+
+@compiled
+def idle(state, actions, rewards):
+    """Pays 1 for every step, until the clock cuts it short."""
+    rewards[0] += 1
+    if state[STEPS] == 3:
+        state[TRUNCATED] = 1
+        end(state, 1)
+
+
+class Toy(Game):
+    endings = ("illegal move", "done")
+
+    @property
+    def action_count(self):
+        return 2
+
+    @property
+    def observation_space(self):
+        return Box(0, 1, (2,), np.uint8)
+
+    def start(self, seeds):
+        return blank_state(HEADER + 1, BOTH if self.simultaneous else FIRST)
+
+    def action_name(self, state, action):
+        return str(action)
+
+    def text(self, state):
+        return str(state)
+
+
+class Pennies(Toy):
+    name = "pennies"
+    simultaneous = True
+
+    @property
+    def rules(self):
+        return Rules(either, match_pennies, see)
+
+
+class Gamble(Toy):
+    """Rolling is worth (12 + 12 + 2 + 3 + 4 + 5) / 6 with good play, which beats 4."""
+
+    name = "gamble"
+    seats = 1
+    chance = True
+
+    @property
+    def rules(self):
+        return Rules(either, gamble, see)
+
+
+class Idle(Toy):
+    name = "idle"
+    seats = 1
+
+    @property
+    def rules(self):
+        return Rules(either, idle, see)

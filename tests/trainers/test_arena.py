@@ -1,0 +1,50 @@
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from sparring.envs.registry import find_game
+from sparring.league.matchmaking import Opponent
+from sparring.players.uniform import RandomPlayer
+from sparring.trainers.arena import Arena
+
+FOREST = find_game("forest")
+
+
+class Witness(RandomPlayer):
+    """Notes who moved in each seat of each game."""
+
+    def __init__(self, name, seen):
+        super().__init__(FOREST)
+        self.name, self.seen = name, seen
+
+    def choose(self, turns):
+        for seat, seed in zip(turns.seats, turns.seeds, strict=True):
+            self.seen[seat, seed].add(self.name)
+        return super().choose(turns)
+
+
+def advance(arena, learner):
+    turns, actions = arena.open_step()
+    actions[turns.rows, turns.seats] = learner.choose(turns)
+    arena.step(actions)
+    arena.replace(np.flatnonzero(arena.batch.over))
+
+
+def test_one_opponent_plays_a_whole_game_however_often_the_line_up_changes():
+    seen = defaultdict(set)
+    arena = Arena(FOREST, 50, 0, [Opponent(1.0, Witness("first", seen))])
+    for number in range(100):
+        advance(arena, Witness("learner", seen))
+        arena.set_lineup([Opponent(1.0, Witness(str(number), seen))])
+    assert {len(names) for names in seen.values()} == {1}
+    assert len(set().union(*seen.values())) > 60
+    assert len(arena._players) <= 17  # one whose games are over is let go
+
+
+def test_games_follow_the_shares_in_both_seats():
+    seen = defaultdict(set)
+    arena = Arena(FOREST, 4000, 0, [Opponent(0.6, None), Opponent(0.4, Witness("other", seen))])
+    for _ in range(2):
+        advance(arena, RandomPlayer(FOREST))
+    assert np.bincount([seat for seat, _ in seen]) / 4000 == pytest.approx([0.2, 0.2], abs=0.02)

@@ -1,0 +1,101 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from sparring.envs import InputError
+from sparring.trainers.recipes import flatten, read_overrides, read_recipe, resolve
+from sparring.trainers.settings import Settings
+
+TEXT = "# café\ngame: forest\ntime: 2m\nppo:\n  learning_rate: 1e-3\n"
+
+
+def settings(*overrides):
+    return resolve(read_recipe("forest") | read_overrides(overrides))
+
+
+def test_overrides_change_only_what_they_name():
+    changed = settings("ppo.clip=1e-1", "network.hidden=[8, 4]", "self_play.baselines.mcts:5=0.1")
+    assert (changed.ppo.clip, changed.network.hidden) == (0.1, (8, 4))
+    assert changed.ppo.entropy == settings().ppo.entropy != Settings(game="forest").ppo.entropy
+    assert changed.self_play.baselines == {**settings().self_play.baselines, "mcts:5": 0.1}
+    assert settings("self_play.baselines={}").self_play.baselines == {}
+
+
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ("time=90s", 90),
+        ("time=10m", 600),
+        ("time=1h30m", 5400),
+        ("time=0.5", 0.5),
+        ("steps=1e6", 1_000_000),
+        ("steps=1_000", 1_000),
+        ("seed=010", 10),
+        ("game=2048", "2048"),
+    ],
+)
+def test_values_are_read_as_people_write_them(override, value):
+    assert getattr(settings(override), override.partition("=")[0]) == value
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("ppo.entrpy=1", "Did you mean 'ppo.entropy'"),
+        ("entropy=1", "Did you mean 'ppo.entropy'"),
+        ("pop.entropy=1", "Did you mean 'ppo"),
+        ("ppo.entropy=-1", "greater than or equal to 0"),
+        ("ppo.entropy=.nan", "finite"),
+        ("ppo.epochs=yes", "ppo.epochs"),
+        ("ppo.minibatch_size=1000000", "at most batch_size"),
+        ("ppo=3", "section"),
+        ("time.limit=3", "time is set to"),
+        ("time=soon", "such as 90s"),
+        ("time=1:30", "such as 90s"),
+        ("time=0s", "greater than 0"),
+        ("self_play.baselines={random: 0.6, table: 0.6}", "more than 1"),
+        ("network.hidden=[1", "Cannot read the value of network.hidden"),
+        ("entropy", "key=value"),
+    ],
+)
+def test_a_bad_override_is_explained(override, message):
+    with pytest.raises(InputError, match=message):
+        settings(override)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_is_read_however_an_editor_saved_it(encoding, tmp_path):
+    (tmp_path / "mine.yaml").write_text(TEXT, encoding, newline="\r\n")
+    read = resolve(read_recipe(str(tmp_path / "mine.yaml")))
+    assert (read.game, read.time, read.ppo.learning_rate) == ("forest", 120, 0.001)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not a config"),
+        ("- game", "not a config"),
+        ("time: 1m", "'game' is required"),
+        (TEXT + "game: forest\n", "line 6: 'game' is set twice"),
+        ("game: forest\nppo:\n\tclip: 1\n", "line 3"),
+        ("game: !!python/object/apply:os.getcwd []\n", "line 1"),
+        ("a: &a [1]\nb: [*a, *a]\n", "aliases"),
+        pytest.param("[" * 50_000, "not plain YAML", id="deep"),
+        pytest.param("#" * 200_000, "too large", id="large"),
+    ],
+)
+def test_a_bad_file_is_explained(text, message, tmp_path):
+    (tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        resolve(read_recipe(str(tmp_path / "bad.yaml")))
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    table = manual[manual.index("## Settings") :].split("\n## ")[0]
+    rows = re.findall(r"^\| `([\w.]+)` \| `(.+?)` \|", table, re.MULTILINE)
+    listed = read_overrides(["game=forest", *(f"{key}={default}" for key, default in rows)])
+    defaults = Settings(game="forest")
+    assert listed.keys() == flatten(defaults.model_dump()).keys()
+    assert resolve(listed) == defaults

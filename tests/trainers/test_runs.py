@@ -1,0 +1,211 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+from sparring.envs import InputError
+from sparring.infra.tracking import tracking_uri
+from sparring.league.folders import sole_writer
+from sparring.league.pool import Pool
+from sparring.players import load
+from sparring.players.runs import RunIndex
+from sparring.trainers import train
+from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.learner import PPOLearner
+from sparring.trainers.recipes import shipped
+from support.runs import SHORT, stored_games
+
+
+def resume(home, overrides=(), **options):
+    return train("forest", overrides, run_id="short", resume=True, home=home, **options)
+
+
+def files(folder):
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
+
+
+def logged_steps(home, result, metric):
+    history = MlflowClient(tracking_uri(home)).get_metric_history(result.mlflow_run_id, metric)
+    return [point.step for point in history]
+
+
+@pytest.mark.parametrize("config", shipped())
+def test_every_shipped_config_trains(config, local_ray, tmp_path):
+    result = train(config, {"steps": 1, "workers": 0, "rating.games": 2}, home=tmp_path)
+    assert (result.run_id, result.snapshots, result.interrupted) == (config, 2, False)
+    game = RunIndex.read(tmp_path / config).game
+    assert load(config, game, home=tmp_path).spec == f"{config}@{result.steps}"
+
+
+def test_mlflow_has_the_config_versions_curves_and_artifacts(trained):
+    home = trained.report.parent.parent
+    client = MlflowClient(tracking_uri(home))
+    run = client.get_run(trained.mlflow_run_id)
+    assert (run.info.run_name, run.info.status) == ("short", "FINISHED")
+    assert {
+        "seed": "0",
+        "game": "forest",
+        "ppo.batch_size": "1000",
+    }.items() <= run.data.params.items()
+    assert run.data.params["version.ray"].startswith("2.")
+    assert {"train/entropy", "train/value_loss", "train/steps_per_second"} <= set(run.data.metrics)
+    assert run.data.metrics["league/elo"] == pytest.approx(trained.elo)
+    for metric in ("league/elo", "league/optimal_move_rate"):
+        assert logged_steps(home, trained, metric) == RunIndex.read(home / "short").steps
+    artifacts = {path.name: content for path, content in files(home / "mlflow-artifacts").items()}
+    assert artifacts.keys() == {"report.html", "config.yaml", f"{trained.steps:012}.safetensors"}
+    assert artifacts["report.html"] == trained.report.read_bytes()
+
+
+def test_the_same_seed_trains_the_same_run(trained, home):
+    again = train("forest", SHORT, run_id="again", home=home)
+    other = train("forest", SHORT, run_id="other", home=home, seed=1)
+    assert stored_games(home / "again") == stored_games(home / "short")
+    assert again.measures == trained.measures != other.measures
+
+
+def test_a_resume_with_nothing_left_changes_nothing(trained, home):
+    before, games = Checkpoint.read(home / "short"), stored_games(home / "short")
+    result = resume(home)
+    after = Checkpoint.read(home / "short")
+    assert (result.steps, result.snapshots) == (trained.steps, trained.snapshots)
+    assert result.elo == pytest.approx(trained.elo)
+    assert (after.swaps, after.settings) == (before.swaps, before.settings)
+    assert all(np.array_equal(after.tensors[name], array) for name, array in before.tensors.items())
+    assert stored_games(home / "short") == games
+
+
+def test_a_resume_continues_everything_and_records_what_changed(trained, home):
+    before, games = Checkpoint.read(home / "short"), stored_games(home / "short")
+    snapshots = files(home / "short" / "snapshots")
+    resume(home, ["steps=16000", "ppo.entropy=0.05"])
+    result = resume(home, ["steps=20000"])
+    after = Checkpoint.read(home / "short")
+
+    assert 20_000 <= result.steps < 21_200
+    assert after.swaps.count > before.swaps.count > 0
+    assert after.seconds > before.seconds
+    updates = SHORT["ppo.batch_size"] // SHORT["ppo.minibatch_size"] * after.settings["ppo.epochs"]
+    assert after.tensors["adam.0.step"] == after.iterations * updates
+    assert snapshots.items() < files(home / "short" / "snapshots").items()
+    assert set(games) < set(stored_games(home / "short"))
+
+    assert result.mlflow_run_id == trained.mlflow_run_id
+    params = MlflowClient(tracking_uri(home)).get_run(result.mlflow_run_id).data.params
+    assert {key: value for key, value in params.items() if key.startswith("change")} == {
+        "change_1.steps": "16000",
+        "change_1.ppo.entropy": "0.05",
+        "change_2.steps": "20000",
+    }
+    steps = logged_steps(home, result, "train/entropy")
+    assert steps == sorted(set(steps))
+
+
+def test_time_on_a_resume_is_time_more(trained, home):
+    result = resume(home, time="0.5s")
+    assert result.steps > trained.steps
+    assert result.seconds >= trained.seconds + 0.5
+
+
+def test_a_resume_takes_edits_to_the_file_and_keeps_earlier_overrides(local_ray, tmp_path):
+    config = tmp_path / "my config.yaml"
+    config.write_text("game: forest\nppo: {clip: 0.1, entropy: 0.5, gamma: 0.5}")
+    train(config, SHORT | {"steps": 1, "ppo.gamma": 0.9}, home=tmp_path)
+    config.write_text("game: forest\nppo: {clip: 0.3, gamma: 0.5}")
+    train(config, resume=True, home=tmp_path)
+    settings = Checkpoint.read(tmp_path / "my-config").settings
+    assert [settings[f"ppo.{key}"] for key in ("clip", "entropy", "gamma")] == [0.3, 0.01, 0.9]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_step_that_was_reached(home, number):
+    seen, handler = [], signal.getsignal(number)
+
+    def interrupt(progress):
+        seen.append(progress)
+        os.kill(os.getpid(), number)
+
+    result = resume(home, ["steps=1000000"], on_progress=interrupt)
+    assert result.interrupted
+    assert [progress.steps for progress in seen] == [result.steps]
+    assert (
+        Checkpoint.read(home / "short").steps
+        == RunIndex.read(home / "short").latest
+        == result.steps
+    )
+    assert MlflowClient(tracking_uri(home)).get_run(result.mlflow_run_id).info.status == "KILLED"
+    assert signal.getsignal(number) is handler
+
+
+def test_a_crash_between_the_checkpoint_and_the_league_is_made_good(trained, home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Pool, "add", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            resume(home, ["steps=16000"])
+    saved = Checkpoint.read(home / "short").steps
+    assert saved > RunIndex.read(home / "short").latest == trained.steps
+    resume(home)
+    assert saved in RunIndex.read(home / "short").steps
+
+
+def test_a_diverged_loss_keeps_the_last_good_state(trained, home, monkeypatch):
+    loss = PPOLearner.compute_loss_for_module
+    monkeypatch.setattr(
+        PPOLearner, "compute_loss_for_module", lambda *a, **k: loss(*a, **k) * float("nan")
+    )
+    with pytest.raises(InputError, match="diverged"):
+        resume(home, ["steps=16000"])
+    state = Checkpoint.read(home / "short")
+    assert state.steps == trained.steps
+    assert all(np.isfinite(array).all() for array in state.tensors.values())
+
+
+def test_force_replaces_the_run_and_nothing_else(trained, home):
+    (home / "precious").mkdir()
+    (home / "precious" / "file").write_text("kept")
+    (home / "short" / "link").symlink_to(home / "precious")
+    result = train("forest", SHORT | {"steps": 1}, run_id="short", force=True, home=home)
+    assert len(files(home / "short" / "snapshots")) == result.snapshots == 2
+    assert result.mlflow_run_id != trained.mlflow_run_id
+    with pytest.raises(InputError, match="is not a run"):
+        train("forest", run_id="precious", force=True, home=home)
+    assert (home / "precious" / "file").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "options", "message"),
+    [
+        ([], {}, "Add --resume"),
+        ([], {"resume": True, "force": True}, "only one"),
+        ([], {"resume": True, "run_id": "shrot"}, "Did you mean 'short'"),
+        (["network.hidden=[5]"], {"resume": True}, "cannot change"),
+        (["ppo.entrpy=1"], {"force": True}, "Did you mean"),
+        (["rating.anchors=[tabel]"], {"force": True}, "Did you mean 'table'"),
+        (["rating.anchors=[short]"], {"force": True}, "the run itself"),
+        (["time=null"], {"run_id": "new"}, "no end"),
+        ([], {"run_id": "..", "force": True}, "cannot be a run id"),
+        ([], {"run_id": "../short"}, "cannot be a run id"),
+        ([], {"run_id": "a@1"}, "cannot be a run id"),
+        ([], {"run_id": "table"}, "taken"),
+        ([], {"run_id": "mlflow.db", "force": True}, "taken"),
+    ],
+)
+def test_a_mistake_is_explained_and_changes_no_file(home, overrides, options, message):
+    before = files(home)
+    with pytest.raises(InputError, match=message):
+        train("forest", overrides, **{"run_id": "short", "home": home, **options})
+    assert files(home) == before
+
+
+def test_a_run_has_one_writer(home):
+    with sole_writer(home / "short"), pytest.raises(InputError, match="Another process"):
+        train("forest", run_id="short", force=True, home=home)
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "league.db"])
+def test_a_resume_names_a_damaged_file(home, name):
+    (home / "short" / name).write_bytes(b"damaged")
+    with pytest.raises(InputError, match=name):
+        resume(home)
