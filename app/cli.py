@@ -207,6 +207,7 @@ def ui(
 ) -> None:
     """Open MLflow's UI on this home's experiments."""
     from sparring.infra import tracking
+    from sparring.infra.ui import serve
     from sparring.players.runs import find_home
 
     root = find_home(home)
@@ -215,9 +216,7 @@ def ui(
             f"Runs go to an MLflow server, which has its own UI: {terminal.without_password(uri)}"
         )
         return
-    tracking.check_ui(root, port)
-    print(f"MLflow is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
-    tracking.become_ui(root, port)
+    serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
 
 
 def main() -> None:

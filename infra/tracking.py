@@ -1,14 +1,12 @@
-"""MLflow: where a home's experiments are, recording a run there, and opening the UI."""
+"""MLflow: where a home's experiments are, and recording a run there."""
 
 import itertools
 import logging
 import os
-import socket
-import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from sparring.infra.errors import ServiceError
@@ -22,6 +20,10 @@ Item = TypeVar("Item")
 
 def tracking_uri(home: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home / 'mlflow.db'))}"
+
+
+def artifact_root(home: Path) -> str:
+    return (home / "mlflow-artifacts").as_uri()
 
 
 def is_server(uri: str) -> bool:
@@ -105,41 +107,13 @@ class Tracker:
         found = self._client.get_experiment_by_name(name)
         if found is None:
             # Without a server, MLflow would put artifacts under the current folder.
-            local = None if is_server(tracking_uri(home)) else (home / "mlflow-artifacts").as_uri()
-            # The tag makes the UI open on runs and charts, not on its pages for language models.
+            local = None if is_server(tracking_uri(home)) else artifact_root(home)
+            # Without the tag, the UI has to guess whether this is about language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
             return self._client.create_experiment(name, local, tags)
         if found.lifecycle_stage != "active":  # a deleted experiment keeps its name
             return self._experiment(home, f"{name} (new)")
         return str(found.experiment_id)
-
-
-def check_ui(home: Path, port: int) -> None:
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (home / "mlflow.db").is_file():
-        raise ServiceError(f"{home} has no experiments yet. Train first, or name another --home.")
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError as error:
-        raise ServiceError(
-            f"Cannot listen on port {port} ({error.strerror}). Try another --port."
-        ) from None
-
-
-def become_ui(home: Path, port: int) -> NoReturn:
-    """Replace this process with MLflow's server, on loopback."""
-    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
-    command += ["--port", str(port), "--workers", "1", "--backend-store-uri", tracking_uri(home)]
-    command += [
-        "--no-serve-artifacts",
-        "--default-artifact-root",
-        (home / "mlflow-artifacts").as_uri(),
-    ]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    quiet = {
-        "MLFLOW_LOGGING_LEVEL": "ERROR",
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # idle processes, for language-model judges
-    }
-    os.execve(sys.executable, command, {**os.environ, **NO_CALLS_HOME, **quiet})
 
 
 def _with_prefix(values: Mapping[str, str], prefix: str) -> dict[str, str]:

@@ -123,6 +123,9 @@ def standings(
 
     ratings = _ratings(names, tally, strengths * ELO, np.sqrt(variances.clip(0)) * ELO, anchors)
     notes = [note for rating in ratings if (note := _perfect_score(rating))]
+    unbeaten = next((rating for rating in ratings if not rating.losses), ratings[0])
+    if ratings[0].losses and not unbeaten.losses and unbeaten.wins:
+        notes.append(f"{unbeaten.name} never lost, yet is not first: draws cost it points.")
     if adrift and len(set(groups[tally.a])) > 1:
         notes.insert(0, "Some groups of players never met: compare ratings only within a group.")
     return Standings(int(tally.games.sum()), ratings, anchors, notes)

@@ -32,7 +32,7 @@ def measure_curve(steps: Sequence[int], values: Sequence[float], measure: Measur
 
 
 def _curve(steps: Sequence[int], values: Sequence[float], label: str) -> Axes:
-    axes = Figure(figsize=(8, 3.1), layout="constrained").subplots()
+    axes = Figure(figsize=(10, 3.4), layout="constrained").subplots()
     marker = "o" if len(steps) <= MOST_MARKERS else ""
     axes.plot(steps, values, color=ACCENT, marker=marker, markersize=3.5, linewidth=1.6)
     axes.set_xlabel("Training steps", color=MUTED)

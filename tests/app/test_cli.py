@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 
 import pytest
@@ -145,14 +144,10 @@ def test_ui_serves_the_homes_runs(sparring, trained, home):
     url = f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={trained.mlflow_run_id}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     command = [*SPARRING, "ui", "--home", home, "--port", str(port)]
-    with subprocess.Popen(command, start_new_session=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            for _ in range(300):
-                try:
-                    run = json.load(direct.open(url))["run"]
-                    break
-                except OSError:
-                    time.sleep(0.2)
+            assert f"http://127.0.0.1:{port}/" in server.stdout.readline()
+            assert json.load(direct.open(url))["run"]["info"]["run_name"] == "short"
         finally:
-            os.killpg(server.pid, signal.SIGINT)
-    assert run["info"]["run_name"] == "short"
+            server.terminate()
+    socket.create_server(("127.0.0.1", port)).close()  # the server has let go of its port

@@ -83,6 +83,13 @@ def test_a_perfect_score_is_finite_and_said_in_words():
         rate(match("a", "b", 100, 0, 0), prior=0)
 
 
+def test_an_unbeaten_player_that_is_not_first_is_explained():
+    games = match("safe", "bold", 1, 9, 0) + match("safe", "weak", 3, 7, 0)
+    table = rate(games + match("bold", "weak", 10, 0, 0))
+    assert table.players[0].name == "bold"
+    assert table.notes[0].startswith("safe never lost")
+
+
 def test_nothing_but_draws_still_leaves_doubt():
     assert 2 < rate(match("a", "random", 0, 100, 0))["a"].high < 20
 
