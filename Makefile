@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FOLDERS := configs envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install demo test lint bench
+.PHONY: install peers demo test lint bench
 
 install: $(INSTALLED)
 
@@ -15,6 +15,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP_INSTALL) --editable '.[test]'
 	touch $@
+
+# Other implementations of the games. The benchmarks need them, and some tests compare with them.
+peers: $(INSTALLED)
+	$(PIP_INSTALL) --editable '.[peers]'
 
 demo: $(INSTALLED)
 	$(BIN)/sparring train forest --run-id demo --force
@@ -31,6 +35,5 @@ lint: $(INSTALLED)
 	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
-bench: $(INSTALLED)
-	$(PIP_INSTALL) --editable '.[peers]'
+bench: peers
 	for name in solve mcts ppo; do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -23,7 +23,7 @@ class Batch:
         """Each seat's legal actions, in the first `legal_counts` places."""
         self.legal_counts = np.zeros((len(self), game.seats), np.int64)
         """0 for a seat that is not to act."""
-        self._rules = game.rules
+        self._rules = game.logic
         self._action_count = game.action_count
         space = game.observation_space
         self._observation_shape, self._observation_type = space.shape, space.dtype
@@ -102,7 +102,7 @@ class Batch:
 
 
 def _dealt(game: Game, seeds: Ints) -> Ints:
-    return _deal(game.rules, np.atleast_2d(game.start(seeds)), seeds)
+    return _deal(game.logic, np.atleast_2d(game.start(seeds)), seeds)
 
 
 @allocating

@@ -1,4 +1,4 @@
-"""The one decorator for compiled functions: Numba, with a disk cache that stays fresh.
+"""The decorators for compiled functions: Numba, with a disk cache that stays fresh.
 
 Numba checks a cached function against its own file only, although the machine code holds copies of
 callees and constants from other files. Here it is checked against every module of ours that the
@@ -10,10 +10,12 @@ import functools
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,20 +25,44 @@ def compiled(function: Function) -> Function:
 
     That restriction removes reference counting, which costs more than most rules do.
     """
-    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
-    return cast(Function, _stamp(dispatcher))
+    return _jit(function, _nrt=False)
 
 
 def allocating(function: Function) -> Function:
     """Like `compiled`, for a function that makes or returns arrays."""
-    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=True)
-    return cast(Function, _stamp(dispatcher))
+    return _jit(function, _nrt=True)
 
 
-def _stamp(dispatcher: Any) -> Any:
+def inlined(function: Function) -> Function:
+    """Like `allocating`, but pasted into compiled callers, so that it can return them a view."""
+    return _jit(function, _nrt=True, inline="always")
+
+
+def announcing(notice: str) -> AbstractContextManager[None]:
+    """A block that prints `notice` once if anything in it has to compile, and not just load."""
+    return cast(
+        AbstractContextManager[None], event.install_listener("numba:compile", _Once(notice))
+    )
+
+
+class _Once(event.Listener):
+    def __init__(self, notice: str) -> None:
+        self._notice = notice
+
+    def on_start(self, _: Any) -> None:
+        if self._notice:
+            print(self._notice, file=sys.stderr, flush=True)
+            self._notice = ""
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _jit(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     # The version is compared first, before anything that names our types is unpickled.
-    dispatcher._cache._cache_file._version += _digest(dispatcher.py_func.__module__)
-    return dispatcher
+    dispatcher._cache._cache_file._version += _digest(function.__module__)
+    return cast(Function, dispatcher)
 
 
 @functools.cache

@@ -22,7 +22,7 @@ class Options(BaseModel):
         """YAML reads `yes` and `on` as True, which would pass for 1."""
         if isinstance(value, bool):
             expected = cls.model_fields[str(info.field_name)].annotation
-            if bool not in (expected, *get_args(expected)):
+            if {int, float} & {expected, *get_args(expected)}:
                 raise ValueError("This is not a yes-or-no setting")
         return value
 
@@ -56,8 +56,9 @@ class Options(BaseModel):
         """Every key, dotted where it lies in a section."""
         for name, field in cls.model_fields.items():
             yield name
-            if isinstance(field.annotation, type) and issubclass(field.annotation, Options):
-                yield from (f"{name}.{key}" for key in field.annotation.dotted_keys())
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, Options):
+                    yield from (f"{name}.{key}" for key in kind.dotted_keys())
 
 
 def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
@@ -71,3 +72,19 @@ def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
             raise InputError(f"{key!r} is given twice: keep one.")
         values[key] = value
     return values
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`. Only two dots divide: a key below them may hold more."""
+    root: dict[str, Any] = {}
+    for key, value in values.items():
+        *sections, name = key.split(".", 2)
+        level = root
+        for section in sections:
+            below = level.get(section, {})
+            if not isinstance(below, Mapping):
+                raise InputError(f"Cannot set {key!r}: {section} is set to {below!r}.")
+            level[section] = dict(below)
+            level = level[section]
+        level[name] = value
+    return root

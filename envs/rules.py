@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import NativeValue, make_attribute_wrapper, models, register_model, unbox
 
 from sparring.envs.arrays import Bytes, Floats, Ints
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import announcing, compiled
 from sparring.envs.state import STEPS, deal_nothing, forfeit
 
 _INTS, _FLOATS, _BYTES = types.int64[::1], types.float64[::1], types.uint8[::1]
@@ -47,12 +47,16 @@ class Rules:
     foul: Callable[[Ints, int, Floats], None] = forfeit
     """`(state, offenders, rewards)`: answer a masked action. `offenders` has a bit per seat."""
 
+    notice: str = ""
+    """What to say on stderr if these have to be compiled, where that takes a while."""
+
     _numba_type_: ClassVar[_RulesType] = _RulesType("Rules")
 
     @functools.cached_property
     def addresses(self) -> tuple[int, ...]:
         """Where each function's machine code starts. The first use compiles or loads it."""
-        code = [getattr(self, name).get_compile_result(sig) for name, sig in _SIGNATURES.items()]
+        with announcing(self.notice):
+            code = [getattr(self, name).get_compile_result(s) for name, s in _SIGNATURES.items()]
         return tuple(c.library.get_pointer_to_function(c.fndesc.llvm_func_name) for c in code)
 
 

@@ -50,10 +50,10 @@ def play_block(block: Block, *players: Player) -> list[GameRecord]:
         rows, seats = batch.waiting()
         actions = np.full((len(batch), game.seats), -1)
         if len(history) < block.opening_steps:
-            turns = Turns(batch, rows, seats, derive(seeds[rows], OPENING, seats))
+            turns = Turns.of(batch, rows, seats, derive(seeds[rows], OPENING, seats))
             actions[rows, seats] = RandomPlayer(game).choose(turns)
         else:
-            turns = Turns(batch, rows, seats, derive(seeds[rows], swaps[rows], seats))
+            turns = Turns.of(batch, rows, seats, derive(seeds[rows], swaps[rows], seats))
             for index, player in enumerate(players):
                 if own := turns[seats ^ swaps[rows] == index]:
                     actions[own.rows, own.seats] = player.choose(own)

@@ -14,6 +14,7 @@ from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.league.elo import Tally
 from sparring.league.matches import GameRecord
+from sparring.players.runs import absolute
 from sparring.players.storage import Format, write_atomically
 
 FORMAT = Format("league", 1)
@@ -61,7 +62,7 @@ class Store:
     @classmethod
     def find(cls, name: str, home: Path) -> Self:
         """The store of a run or tournament, by its name in the home or by its folder."""
-        for folder in (home / name, Path(name).expanduser().absolute()):
+        for folder in (absolute(home / name), absolute(name)):
             if (folder / FILE).is_file():
                 return cls(folder)
         raise unknown("run", name, sorted(path.parent.name for path in home.glob(f"*/{FILE}")))

@@ -56,16 +56,16 @@ class MctsPlayer(PolicyPlayer):
 
     def policy(self, turns: Turns) -> Floats:
         """The result of one search, so itself a sample."""
-        game, states = self.game, turns.states
+        game, states = turns.batch.game, turns.states
         visits = np.zeros((len(turns), game.action_count))
-        tree = self._tree(states.shape[1])
-        _search_all(game.rules, tree, states, turns.seats, turns.move_seeds, game.chance, visits)
+        tree = self._tree(game, states.shape[1])
+        _search_all(game.logic, tree, states, turns.seats, turns.move_seeds, game.chance, visits)
         if game.simultaneous:
             return normalised(np.floor(visits))
         return one_hot(visits.argmax(axis=1), game.action_count)
 
-    def _tree(self, state_size: int) -> Tree:
-        game, nodes = self.game, self.simulations + 1
+    def _tree(self, game: Game, state_size: int) -> Tree:
+        nodes = self.simulations + 1
         return Tree(
             nodes=np.empty((nodes, NODE_SIZE), np.int64),
             edges=np.empty(

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +12,7 @@ from sparring.envs.game import Game
 from sparring.players.architecture import Architecture
 from sparring.players.player import PolicyPlayer, Turns, one_hot
 from sparring.players.snapshot import Snapshot
+from sparring.players.storage import checksum
 
 MASKED = -1e9  # a logit whose chance is exactly 0. Unlike -inf, it leaves entropies finite
 
@@ -24,12 +26,17 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(itertools.starmap(nn.Linear, itertools.pairwise(widths)))
         self.policy = nn.Linear(widths[-1], game.action_count)
         self.value = nn.Linear(widths[-1], 1)
+        space = game.observation_space
+        reach = np.maximum(np.abs(space.low), np.abs(space.high)).clip(1).ravel()
+        self.scale: Tensor
+        """Brings every input between -1 and 1. It is stored with the weights."""
+        self.register_buffer("scale", torch.tensor(1 / reach, dtype=torch.float32))
         with torch.no_grad():  # start close to uniform play
             self.policy.weight *= 0.01
             self.policy.bias.zero_()
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-        features = observations.flatten(1).float()
+        features = observations.flatten(1) * self.scale
         for layer in self.layers:
             features = layer(features).relu_()
         return torch.where(masks, self.policy(features), MASKED), self.value(features).squeeze(1)
@@ -40,11 +47,15 @@ class NetworkPlayer(PolicyPlayer):
 
     def __init__(self, game: Game, snapshot: Snapshot, sample: bool | None = None) -> None:
         super().__init__(game)
+        self.checksum = checksum(snapshot.weights)
         self.sample = snapshot.sample if sample is None else sample
         with torch.device("meta"):  # no memory or random numbers are spent on initial weights
             self._network = Network(game, snapshot.architecture)
         weights = {name: torch.tensor(array) for name, array in snapshot.weights.items()}
         self._network.load_state_dict(weights, assign=True)
+
+    def can_play(self, game: Game) -> bool:
+        return game.plays_like(self.game)
 
     @torch.inference_mode()
     def policy(self, turns: Turns) -> Floats:

@@ -1,7 +1,7 @@
 """The one interface of everything that picks a move."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sparring.envs.arrays import Array, Bools, Floats, Ints
 from sparring.envs.batch import Batch
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
-from sparring.envs.seeds import derive, mix
+from sparring.envs.seeds import derive
 from sparring.players.sampling import draw
 
 
@@ -22,21 +22,21 @@ class Turns:
     batch: Batch
     rows: Ints
     seats: Ints
-    seeds: Ints
-    """Each seat's own source of randomness. It stays the same throughout a game."""
+    game_seeds: Ints
+    """Each seat's own source of randomness, the same throughout a game."""
+    move_seeds: Ints
+    """Another, which is new for every decision."""
+
+    @classmethod
+    def of(cls, batch: Batch, rows: Ints, seats: Ints, game_seeds: Ints) -> "Turns":
+        return cls(batch, rows, seats, game_seeds, derive(game_seeds, batch.steps[rows]))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Bools | slice) -> "Turns":
-        return replace(
-            self, rows=self.rows[which], seats=self.seats[which], seeds=self.seeds[which]
-        )
-
-    @property
-    def move_seeds(self) -> Ints:
-        """Seeds that are new at every step."""
-        return derive(self.seeds, self.batch.steps[self.rows])
+        columns = self.rows, self.seats, self.game_seeds, self.move_seeds
+        return Turns(self.batch, *(column[which] for column in columns))
 
     @property
     def states(self) -> Ints:
@@ -64,6 +64,8 @@ class Player(ABC):
         """What results call this player."""
         self.spec = self.name
         """A spec that will load this very player again."""
+        self.checksum: str | None = None
+        """Of the weights, where the spec names a file that could be replaced."""
         self.seed = 0
         """The seed of `act`."""
         self._acts = 0
@@ -74,17 +76,21 @@ class Player(ABC):
 
     def policy(self, turns: Turns) -> Floats:
         """The chance of each action, (n, action count). Here, a sample of one."""
-        return one_hot(self.choose(turns), self.game.action_count)
+        return one_hot(self.choose(turns), turns.batch.game.action_count)
+
+    def can_play(self, game: Game) -> bool:
+        """By default a player reads the rules from its turns, and so plays any variant."""
+        return game.name == self.game.name
 
     def act(self, env: Any, agent: str | None = None) -> Any:
         """The action to take in one of our environments: for `agent`, or the side to move."""
         env = getattr(env, "unwrapped", env)
-        if not isinstance(env, GameEnv) or not env.game.plays_like(self.game):
+        if not isinstance(env, GameEnv) or hasattr(env, "num_envs") or not self.can_play(env.game):
             raise InputError(f"{self.name} needs an environment from make({self.game.spec!r}).")
-        seat = env.acting_seat(agent)
+        seats = np.array([env.acting_seat(agent)])
         self._acts += 1
-        seeds = np.array([mix(self.seed, self._acts)])
-        return int(self.choose(Turns(env.batch, ONLY_ROW, np.array([seat]), seeds))[0])
+        seeds = derive(self.seed, env.seeds, seats), derive(self.seed, seats, self._acts)
+        return env.view.action(int(self.choose(Turns(env.batch, ONLY_ROW, seats, *seeds))[0]))
 
 
 class PolicyPlayer(Player):

@@ -1,5 +1,6 @@
 """Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, or a snapshot's path."""
 
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
-from sparring.players.runs import PathLike, RunIndex, find_home, list_runs, snapshot_path
+from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
 from sparring.players.snapshot import SUFFIX, Snapshot
 from sparring.players.solved import TablePlayer
 from sparring.players.uniform import RandomPlayer
@@ -24,6 +25,8 @@ class BuiltIn(NamedTuple):
     summary: str
     build: Callable[..., Player]
     """Takes the game, and the text after the colon if `usage` has one."""
+    baseline_of: str | None = None
+    """The one game that it plays, if it does not play all."""
 
 
 def _mcts(game: Game, simulations: str) -> Player:
@@ -33,12 +36,28 @@ def _mcts(game: Game, simulations: str) -> Player:
     return MctsPlayer(game, count)
 
 
+def _lazily(name: str) -> Callable[[Game], Player]:
+    return lambda game: pkgutil.resolve_name(name)(game)
+
+
 BUILT_IN = {
     "random": BuiltIn("random", "uniform over the legal moves", RandomPlayer),
     "table": BuiltIn("table", "perfect play, in a solved game", TablePlayer),
     "mcts": BuiltIn("mcts:N", "tree search with N random rollouts a move", _mcts),
+    "random-split": BuiltIn(
+        "random-split",
+        "betting: cuts its chips at random, and bets the pieces",
+        _lazily("sparring.players.random_split:RandomSplit"),
+        baseline_of="betting",
+    ),
+    "dellacherie": BuiltIn(
+        "dellacherie",
+        "tetris: the classic hand-tuned evaluation",
+        _lazily("sparring.players.dellacherie:Dellacherie"),
+        baseline_of="tetris",
+    ),
 }
-RESERVED = {*BUILT_IN, "champion", "dellacherie", "random-split", "uci"}
+RESERVED = {*BUILT_IN, "champion", "uci"}
 """Names that no run may take."""
 
 
@@ -72,7 +91,7 @@ def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     options = (PlayerOptions if built_in else SnapshotOptions).read(values, "player option")
     if isinstance(options, SnapshotOptions):
         found = _snapshot_paths(head, home)
-        players = {fixed: _from_file(path, game, options.sample) for fixed, path in found.items()}
+        players = {fixed: load_file(path, game, options.sample) for fixed, path in found.items()}
     else:
         players = {head: _built_in(head, game)}
 
@@ -87,9 +106,17 @@ def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     return list(players.values())
 
 
+def baselines(game: Game) -> list[Player]:
+    """`random`, and the game's own simple players."""
+    own = [name for name, entry in BUILT_IN.items() if entry.baseline_of == game.name]
+    return [load(name, game) for name in ["random", *own]]
+
+
 def _built_in(head: str, game: Game) -> Player:
     kind, colon, argument = head.partition(":")
     entry = BUILT_IN[kind]
+    if entry.baseline_of not in (None, game.name):
+        raise InputError(f"{kind} plays only {entry.baseline_of}. `sparring list` has the others.")
     if ":" in entry.usage:
         return entry.build(game, argument)
     if colon:
@@ -100,7 +127,7 @@ def _built_in(head: str, game: Game) -> Player:
 def _snapshot_paths(head: str, home: Path) -> dict[str, Path]:
     """The files that `head` means now, each under a spec that will always mean it."""
     if head.endswith(SUFFIX):
-        path = Path(head).expanduser().absolute()
+        path = absolute(head)
         if not path.is_file():
             raise InputError(f"There is no snapshot at {path}.")
         return {str(path): path}
@@ -115,7 +142,8 @@ def _snapshot_paths(head: str, home: Path) -> dict[str, Path]:
     return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
 
 
-def _from_file(path: Path, game: Game, sample: bool | None) -> Player:
+def load_file(path: Path, game: Game, sample: bool | None = None) -> Player:
+    """The player of a snapshot file."""
     snapshot = Snapshot.read(path)
     if not game.plays_like(snapshot.game):
         raise InputError(

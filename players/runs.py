@@ -1,6 +1,7 @@
 """Where runs live, and the small index through which a run's snapshots are found."""
 
 import os
+import reprlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -15,9 +16,20 @@ INDEX = "index.json"
 PathLike = str | os.PathLike[str]
 
 
+def absolute(path: PathLike) -> Path:
+    """A path that a user gave, which the system can at least look up."""
+    try:
+        found = Path(path).expanduser().absolute()
+        found.exists()
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", "no such user")
+        raise InputError(f"Cannot use the path {reprlib.repr(str(path))}: {cause}.") from None
+    return found
+
+
 def find_home(home: PathLike | None = None) -> Path:
     """The folder under which all output goes."""
-    path = Path(home or os.environ.get("SPARRING_HOME") or "runs").expanduser().absolute()
+    path = absolute(home or os.environ.get("SPARRING_HOME") or "runs")
     if path.exists() and not path.is_dir():
         raise InputError(f"The home {path} is a file. Name a folder with --home.")
     return path

@@ -70,7 +70,7 @@ def write_tensors(
     """One safetensors file, with the fields as JSON in its header."""
     arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
     header = json.dumps(form.stamp(fields))
-    metadata = {"sparring": header, "sha256": _checksum(header, arrays)}
+    metadata = {"sparring": header, "sha256": checksum(arrays, header)}
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
@@ -83,12 +83,12 @@ def read_tensors(path: Path, form: Format) -> tuple[dict[str, Any], dict[str, Ar
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
     except (OSError, json.JSONDecodeError, safetensors.SafetensorError) as error:
         raise form.damaged(path, error) from None
-    if metadata.get("sha256") != _checksum(header, tensors):
+    if metadata.get("sha256") != checksum(tensors, header):
         raise form.damaged(path, "its content does not match its checksum")
     return fields, tensors
 
 
-def _checksum(header: str, tensors: Mapping[str, Array]) -> str:
+def checksum(tensors: Mapping[str, Array], header: str = "") -> str:
     digest = hashlib.sha256(header.encode())
     for name in sorted(tensors):
         digest.update(tensors[name].tobytes())

@@ -45,7 +45,7 @@ class Arena:
     def open_step(self) -> tuple[Turns, Ints]:
         """The learner's turns, and the step's actions, (n, seats), with the opponents' in place."""
         rows, seats = self.batch.waiting()
-        turns = Turns(self.batch, rows, seats, derive(self._seeds[rows], seats))
+        turns = Turns.of(self.batch, rows, seats, derive(self._seeds[rows], seats))
         seated = self._seated[rows, seats]
         actions = np.zeros(self._seated.shape, np.int64)
         for key, player in self._players.items():

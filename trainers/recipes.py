@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from sparring.envs.errors import InputError, unknown
-from sparring.envs.options import split_pairs
+from sparring.envs.options import nested, split_pairs
+from sparring.players.runs import absolute
 from sparring.trainers.settings import Settings
 
 MAX_BYTES = 100_000
@@ -24,14 +24,14 @@ def shipped() -> dict[str, str]:
 
 def read_recipe(config: str) -> Values:
     """The keys that a shipped config or a YAML file sets, dotted."""
-    path, named = Path(config).expanduser(), shipped()
+    path, named = absolute(config), shipped()
     if config in named:
         values = _parse(named[config], config)
     elif path.is_file():
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is too large for a config: the limit is {MAX_BYTES:,} bytes.")
         values = _parse(_decode(path.read_bytes()), config)
-    elif path.suffix in (".yaml", ".yml") or len(path.parts) > 1:
+    elif path.suffix in (".yaml", ".yml") or "/" in config:
         raise InputError(f"There is no config file {path}.")
     else:
         raise unknown("config", config, named)
@@ -64,19 +64,7 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Values:
 
 def resolve(values: Values) -> Settings:
     """Validated settings, from dotted keys."""
-    nested: Values = {}
-    for key, value in values.items():
-        # Only the first two dots divide: below them, a key is a player's spec.
-        *sections, name = key.split(".", 2)
-        level = nested
-        for section in sections:
-            below = level.get(section, {})
-            if not isinstance(below, Mapping):
-                raise InputError(f"Cannot set {key!r}: {section} is set to {below!r}.")
-            level[section] = dict(below)
-            level = level[section]
-        level[name] = value
-    return Settings.read(nested, "config key")
+    return Settings.read(nested(values), "config key")
 
 
 class _Loader(yaml.SafeLoader):
@@ -128,5 +116,5 @@ def _parse(text: str, source: str) -> Any:
             f", line {error.problem_mark.line + 1}" if error.problem_mark and "\n" in text else ""
         )
         raise InputError(f"Cannot read {source}{line}: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         raise InputError(f"Cannot read {source}: it is not plain YAML text.") from None

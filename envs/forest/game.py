@@ -4,22 +4,27 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparring.envs.arrays import Ints
+from sparring.envs.drawing import BLUE, RED, Tile
 from sparring.envs.forest.rules import CELLS, ENDINGS, MARKS, RULES, SIDE, STATE_SIZE
 from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.state import blank_state
 
 COLUMNS = "abcd"
+TILES = {".": Tile(), "X": Tile(label="X", ink=BLUE), "O": Tile(label="O", ink=RED)}
 
 
 class Forest(Game):
     name = "forest"
     summary = "four in a line on a 4x4 torus"
     endings = ENDINGS
-    opening_steps = 2  # every position after two moves is still a draw, so no opening is unfair
 
     @property
-    def rules(self) -> Rules:
+    def opening_steps(self) -> int:
+        return 2  # every position after two moves is still a draw, so no opening is unfair
+
+    @property
+    def logic(self) -> Rules:
         return RULES
 
     @property
@@ -38,7 +43,14 @@ class Forest(Game):
         return f"{COLUMNS[column]}{row + 1}"
 
     def text(self, state: Ints) -> str:
-        crosses, noughts = state[MARKS], state[MARKS + 1]
-        marks = [".XO"[(crosses >> cell & 1) + 2 * (noughts >> cell & 1)] for cell in range(CELLS)]
-        rows = [[str(row + 1), *marks[SIDE * row : SIDE * (row + 1)]] for row in range(SIDE)]
+        rows = [[str(number), *row] for number, row in enumerate(_marks(state), 1)]
         return "\n".join(" ".join(row) for row in [[" ", *COLUMNS], *rows])
+
+    def tiles(self, state: Ints) -> list[list[Tile]]:
+        return [[TILES[mark] for mark in row] for row in _marks(state)]
+
+
+def _marks(state: Ints) -> list[list[str]]:
+    crosses, noughts = state[MARKS], state[MARKS + 1]
+    marks = [".XO"[(crosses >> cell & 1) + 2 * (noughts >> cell & 1)] for cell in range(CELLS)]
+    return [marks[start : start + SIDE] for start in range(0, CELLS, SIDE)]

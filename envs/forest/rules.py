@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparring.envs.arrays import Bytes, Floats, Ints
-from sparring.envs.bits import lowest_bit
+from sparring.envs.bits import lowest_bit, without_lowest
 from sparring.envs.compiled import compiled
 from sparring.envs.rules import Rules
 from sparring.envs.state import BOTH, HEADER, MOVERS, settle, sole_mover
@@ -48,7 +48,7 @@ def legal(state: Ints, seat: int, out: Ints) -> int:
     count = 0
     while empty:
         out[count] = lowest_bit(empty)
-        empty &= empty - 1
+        empty = without_lowest(empty)
         count += 1
     return count
 

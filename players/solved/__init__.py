@@ -11,6 +11,7 @@ from sparring.players.solved.solution import Measure, Solution
 
 SOLVERS = {
     "forest": "sparring.players.solved.forest:ForestSolution",
+    "betting": "sparring.players.solved.betting:BettingSolution",
 }
 
 
@@ -18,17 +19,22 @@ def solver(game: Game) -> type[Solution]:
     if game.name not in SOLVERS:
         raise InputError(f"{game.name} has no table. The solved games are: {', '.join(SOLVERS)}.")
     found: type[Solution] = pkgutil.resolve_name(SOLVERS[game.name])
+    if obstacle := found.obstacle(game):
+        raise InputError(f"{game.spec} {obstacle}.")
     return found
 
 
 @functools.lru_cache(maxsize=4)
 def solve(game: Game) -> Solution:
-    """The game's solution. It is quick to build, so none is stored or sent to a worker."""
+    """The game's solution. It is built when first needed, and not stored."""
     return solver(game)(game)
 
 
 def exact_measure(game: Game) -> Measure | None:
-    return solver(game).measure if game.name in SOLVERS else None
+    try:
+        return solver(game).measure
+    except InputError:
+        return None
 
 
 def grade(player: Player) -> dict[str, float]:
@@ -41,8 +47,11 @@ class TablePlayer(PolicyPlayer):
     """Plays the solution."""
 
     def __init__(self, game: Game) -> None:
-        solver(game)
         super().__init__(game)
+        self._solution = solve(game)
+
+    def can_play(self, game: Game) -> bool:
+        return game.plays_like(self.game)
 
     def policy(self, turns: Turns) -> Floats:
-        return solve(self.game).policy(turns)
+        return self._solution.policy(turns)

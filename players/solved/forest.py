@@ -48,6 +48,9 @@ class ForestSolution(Solution):
     def compile(cls) -> None:
         _build()
 
+    def __reduce__(self) -> tuple[type["ForestSolution"], tuple[Game]]:
+        return type(self), (self.game,)  # solving again is quicker than sending the table
+
     def merits(self, states: Ints) -> Ints:
         """The merit of each move for the side that makes it, or TAKEN: (n, cells)."""
         return _move_merits(self._table, states)
@@ -74,7 +77,7 @@ class ForestSolution(Solution):
         decisive = (legal & ~keeps_value).any(axis=1)
         batch = Batch(self.game, states[decisive])
         rows, seats = batch.waiting()
-        return Turns(batch, rows, seats, derive(GRADING_SEED, rows)), keeps_value[decisive]
+        return Turns.of(batch, rows, seats, derive(GRADING_SEED, rows)), keeps_value[decisive]
 
 
 @compiled

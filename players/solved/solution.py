@@ -32,9 +32,14 @@ class Solution(ABC):
         self.game = game
 
     @classmethod
-    @abstractmethod
+    def obstacle(cls, game: Game) -> str | None:
+        """Why this variant cannot be solved, as the rest of a sentence about it. None if it can."""
+        return None
+
+    @classmethod
     def compile(cls) -> None:
-        """Get the solver's machine code ready, so that solving can be timed apart from that."""
+        """Get any machine code ready, so that solving can be timed apart from that."""
+        return
 
     @abstractmethod
     def policy(self, turns: Turns) -> Floats:

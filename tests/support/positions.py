@@ -19,7 +19,7 @@ def after(game, moves=(), copies=1):
 
 def turns_of(batch, seed=0):
     rows, seats = batch.waiting()
-    return Turns(batch, rows, seats, derive(seed, rows, seats))
+    return Turns.of(batch, rows, seats, derive(seed, rows, seats))
 
 
 def step_with(player, batch, seed=0):

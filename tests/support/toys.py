@@ -81,13 +81,16 @@ class Toy(Game):
     def text(self, state):
         return str(state)
 
+    def tiles(self, state):
+        return []
+
 
 class Pennies(Toy):
     name = "pennies"
     simultaneous = True
 
     @property
-    def rules(self):
+    def logic(self):
         return Rules(either, match_pennies, see)
 
 
@@ -99,7 +102,7 @@ class Gamble(Toy):
     chance = True
 
     @property
-    def rules(self):
+    def logic(self):
         return Rules(either, gamble, see)
 
 
@@ -108,5 +111,5 @@ class Idle(Toy):
     seats = 1
 
     @property
-    def rules(self):
+    def logic(self):
         return Rules(either, idle, see)

@@ -19,7 +19,7 @@ class Witness(RandomPlayer):
         self.name, self.seen = name, seen
 
     def choose(self, turns):
-        for seat, seed in zip(turns.seats, turns.seeds, strict=True):
+        for seat, seed in zip(turns.seats, turns.game_seeds, strict=True):
             self.seen[seat, seed].add(self.name)
         return super().choose(turns)
 

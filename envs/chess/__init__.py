@@ -1,0 +1,1 @@
+"""Chess on bitboards: the standard game, and the king-capture variant with its options."""

@@ -1,0 +1,152 @@
+"""Generating the legal moves directly, from the checks and pins, with no trial moves."""
+
+from sparring.envs.arrays import Ints
+from sparring.envs.bits import count_bits, lowest_bit, without_lowest
+from sparring.envs.chess.geometry import (
+    BETWEEN,
+    END_RANKS,
+    KING_STEPS,
+    KNIGHT_JUMPS,
+    PAWN_CAPTURES,
+    RAY_THROUGH,
+    bishop_reach,
+    rook_reach,
+)
+from sparring.envs.chess.position import (
+    BISHOP,
+    CANNOT_PROMOTE,
+    CASTLING,
+    EN_PASSANT,
+    KING,
+    KING_CAPTURE,
+    KNIGHT,
+    PAWN,
+    QUEEN,
+    ROOK,
+    SIDES,
+    TURN,
+    attackers,
+    checkers,
+    en_passant_takers,
+    pack,
+    pieces,
+)
+from sparring.envs.compiled import compiled
+
+# Enough for any FEN. With n pieces a side has at most 8 (64 - n) moves along lines, 8 n jumps, and
+# 66 underpromotions.
+MOST_MOVES = 578
+
+
+@compiled
+def generate(state: Ints, out: Ints) -> int:
+    """List the legal moves, and return how many. With an empty `out`, return 0 only if none."""
+    side = state[TURN]
+    own, occupied = state[SIDES + side], state[SIDES] | state[SIDES + 1]
+    king = lowest_bit(pieces(state, side, KING))
+    checks = checkers(state, side)
+    count = _add(out, 0, king, _king_targets(state, king, checks))
+
+    allowed, pinned = ~own, 0
+    if not state[KING_CAPTURE]:
+        if without_lowest(checks):  # only the king can answer a double check
+            return count
+        if checks:
+            allowed = checks | BETWEEN[king, lowest_bit(checks)]
+        pinned = _pinned(state, king)
+
+    takers = en_passant_takers(state)
+    for kind in range(KING):
+        if count and not len(out):
+            break
+        sources = pieces(state, side, kind)
+        while sources:
+            source = lowest_bit(sources)
+            sources = without_lowest(sources)
+            targets = _reach(state, kind, source, occupied) & allowed
+            if pinned >> source & 1:
+                targets &= RAY_THROUGH[king, source]
+            if takers >> source & 1:
+                targets |= 1 << state[EN_PASSANT]
+            if kind == PAWN and targets & END_RANKS:
+                count = _add_promotions(state, out, count, source, targets)
+            else:
+                count = _add(out, count, source, targets)
+    return count
+
+
+@compiled
+def _reach(state: Ints, kind: int, source: int, occupied: int) -> int:
+    if kind == PAWN:
+        side = state[TURN]
+        ahead = source + 8 - 16 * side
+        push = 1 << ahead & ~occupied
+        if push and source >> 3 == 1 + 5 * side:
+            push |= 1 << 2 * ahead - source & ~occupied
+        return int(push | PAWN_CAPTURES[side, source] & occupied)
+    if kind == KNIGHT:
+        return int(KNIGHT_JUMPS[source])
+    diagonal = bishop_reach(source, occupied) if kind != ROOK else 0
+    return diagonal | (rook_reach(source, occupied) if kind != BISHOP else 0)
+
+
+@compiled
+def _king_targets(state: Ints, king: int, checks: int) -> int:
+    side = state[TURN]
+    # Without the king, or it would shelter the square behind it from a check along a line.
+    occupied = (state[SIDES] | state[SIDES + 1]) ^ 1 << king
+    targets = steps = int(KING_STEPS[king] & ~state[SIDES + side])
+    while steps and not state[KING_CAPTURE]:
+        if attackers(state, 1 - side, lowest_bit(steps), occupied):
+            targets ^= 1 << lowest_bit(steps)
+        steps = without_lowest(steps)
+
+    rooks = 0 if checks else state[CASTLING] & state[SIDES + side]
+    while rooks:
+        rook = lowest_bit(rooks)
+        rooks = without_lowest(rooks)
+        way = 1 if rook > king else -1
+        clear = not BETWEEN[king, rook] & occupied and targets >> king + way & 1
+        if clear and (
+            state[KING_CAPTURE] or not attackers(state, 1 - side, king + 2 * way, occupied)
+        ):
+            targets |= 1 << king + 2 * way
+    return targets
+
+
+@compiled
+def _pinned(state: Ints, king: int) -> int:
+    """The pieces that stand alone between the king and an enemy that slides that way."""
+    other = 1 - state[TURN]
+    theirs, queens = state[SIDES + other], pieces(state, other, QUEEN)
+    snipers = rook_reach(king, theirs) & (pieces(state, other, ROOK) | queens)
+    snipers |= bishop_reach(king, theirs) & (pieces(state, other, BISHOP) | queens)
+    pinned = 0
+    while snipers:
+        shields = BETWEEN[king, lowest_bit(snipers)] & state[SIDES + state[TURN]]
+        if not without_lowest(shields):
+            pinned |= shields
+        snipers = without_lowest(snipers)
+    return pinned
+
+
+@compiled
+def _add(out: Ints, count: int, source: int, targets: int) -> int:
+    if not len(out):
+        return count + count_bits(targets)
+    while targets:
+        out[count] = pack(source, lowest_bit(targets), PAWN)
+        targets = without_lowest(targets)
+        count += 1
+    return count
+
+
+@compiled
+def _add_promotions(state: Ints, out: Ints, count: int, source: int, targets: int) -> int:
+    if state[CANNOT_PROMOTE] >> state[TURN] & 1:
+        return count
+    for promotion in range(QUEEN if state[KING_CAPTURE] else KNIGHT, KING):
+        first, count = count, _add(out, count, source, targets)
+        for place in range(first, min(count, len(out))):
+            out[place] |= pack(0, 0, promotion)
+    return count

@@ -1,0 +1,1 @@
+"""Tetris by placements: choose a column and a rotation, and the piece drops."""

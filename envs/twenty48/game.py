@@ -1,0 +1,70 @@
+"""2048, as the rest of Sparring sees it."""
+
+from typing import Literal
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from sparring.envs.arrays import Ints
+from sparring.envs.drawing import INK, Tile
+from sparring.envs.game import Game
+from sparring.envs.rules import Rules
+from sparring.envs.state import SCORE, blank_state
+from sparring.envs.twenty48.board import CELLS, SIDE
+from sparring.envs.twenty48.rules import BOARD, CHANNELS, ENDINGS, RULES, STANDARD, STATE_SIZE, TOP
+
+MOVES = ("up", "down", "left", "right")
+
+
+class Twenty48(Game):
+    name = "2048"
+    summary = "slide and merge tiles; rules=standard is the game of the records"
+    endings = ENDINGS
+    seats = 1
+    chance = True
+    counted_facts = ("max_tile",)
+
+    rules: Literal["default", "standard"] = "default"
+
+    @property
+    def logic(self) -> Rules:
+        return RULES
+
+    @property
+    def action_count(self) -> int:
+        return len(MOVES)
+
+    @property
+    def observation_space(self) -> Box:
+        return Box(0, 255, (SIDE, SIDE, CHANNELS), np.uint8)
+
+    def start(self, seeds: Ints) -> Ints:
+        state = blank_state(STATE_SIZE)
+        state[STANDARD] = self.rules == "standard"
+        return state
+
+    def facts(self, states: Ints) -> dict[str, Ints]:
+        return {"max_tile": 1 << states[:, TOP]}
+
+    def action_name(self, state: Ints, action: int) -> str:
+        return MOVES[action]
+
+    def text(self, state: Ints) -> str:
+        rows = ["".join(f"{1 << e if e else '.':>6}" for e in row) for row in _exponents(state)]
+        return "\n".join([*rows, f"score {state[SCORE]}"])
+
+    def tiles(self, state: Ints) -> list[list[Tile]]:
+        return [[_tile(exponent) for exponent in row] for row in _exponents(state)]
+
+
+def _exponents(state: Ints) -> list[list[int]]:
+    rows: list[list[int]] = (state[BOARD] >> 4 * np.arange(CELLS) & 15).reshape(SIDE, -1).tolist()
+    return rows
+
+
+def _tile(exponent: int) -> Tile:
+    """From pale yellow, through red, to deep purple."""
+    if not exponent:
+        return Tile()
+    fill = f"hsl({(60 - 9 * exponent) % 360}, 75%, {88 - 4 * exponent}%)"
+    return Tile(fill, f"{1 << exponent:^3}", INK if exponent < 7 else "white")

@@ -1,0 +1,57 @@
+"""Pierre Dellacherie's Tetris player: try every placement, and weigh six features of the result."""
+
+import math
+
+import numpy as np
+
+from sparring.envs.arrays import Ints
+from sparring.envs.compiled import allocating, compiled
+from sparring.envs.tetris.pieces import HEIGHTS
+from sparring.envs.tetris.rules import COLUMNS, PIECE, ROWS, drop, grid_of, resting_top
+from sparring.players.player import Player, Turns
+
+HOLE_WEIGHT = 4  # the other features weigh 1
+
+
+class Dellacherie(Player):
+    def choose(self, turns: Turns) -> Ints:
+        batch = turns.batch
+        return _choose(batch.states, batch.legal[:, 0], batch.legal_counts[:, 0], turns.rows)
+
+
+@allocating
+def _choose(states: Ints, legal: Ints, counts: Ints, rows: Ints) -> Ints:
+    chosen, after = np.zeros(len(rows), np.int64), np.empty(states.shape[1], np.int64)
+    for index, row in enumerate(rows):
+        best = -math.inf
+        for action in legal[row, : counts[row]]:
+            for field in range(len(after)):
+                after[field] = states[row, field]
+            rotation, x = divmod(action, after[COLUMNS])
+            landing_height = resting_top(after, rotation, x) - HEIGHTS[after[PIECE], rotation] / 2
+            lines, eroded = drop(after, rotation, x)
+            merit = lines * eroded - landing_height - roughness(after)
+            if merit > best:
+                chosen[index], best = action, merit
+    return chosen
+
+
+@compiled
+def roughness(state: Ints) -> int:
+    """Row and column transitions, weighted holes and cumulative wells. The walls are solid."""
+    rows, columns, grid = state[ROWS], state[COLUMNS], grid_of(state)
+    transitions = holes = wells = 0
+    for column in range(columns):
+        above = covered = depth = 0
+        for row in range(rows):
+            at = row * columns + column
+            filled = int(grid[at])
+            left = grid[at - 1] if column > 0 else 1
+            right = grid[at + 1] if column < columns - 1 else 1
+            transitions += (filled != left) + (row > 0 and filled != above)
+            transitions += (column == columns - 1 and not filled) + (row == rows - 1 and not filled)
+            holes += covered and not filled
+            depth = depth + 1 if left and right and not filled else 0
+            wells += depth  # so a well of depth 3 counts 1 + 2 + 3
+            above, covered = filled, covered | filled
+    return transitions + HOLE_WEIGHT * holes + wells
