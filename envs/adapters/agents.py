@@ -8,7 +8,10 @@ from gymnasium.error import ResetNeeded
 
 from sparring.envs.adapters.base import AGENTS, ONLY_ROW, GameEnv
 from sparring.envs.arrays import Array
+from sparring.envs.batch import Batch
 from sparring.envs.game import Game
+
+ByAgent = dict[str, Any]
 
 
 class TwoSeatEnv(GameEnv):
@@ -48,18 +51,14 @@ class TwoSeatEnv(GameEnv):
         if not self.agents:
             raise ResetNeeded("No game is in progress: call reset().")
 
-    def _status(self) -> tuple[dict[str, bool], dict[str, bool], dict[str, dict[str, Any]]]:
-        """Each agent's termination, truncation and info."""
-        batch = self.batch
-        if not batch.over[0]:
-            return (
-                dict.fromkeys(AGENTS, False),
-                dict.fromkeys(AGENTS, False),
-                {a: {} for a in AGENTS},
-            )
-        truncated, result = bool(batch.truncated[0]), int(batch.scores[0])
-        infos = {
-            agent: {"ending": batch.ending(0), "result": -result if seat else result}
-            for seat, agent in enumerate(AGENTS)
-        }
-        return dict.fromkeys(AGENTS, not truncated), dict.fromkeys(AGENTS, truncated), infos
+
+def status(batch: Batch) -> tuple[ByAgent, ByAgent, ByAgent]:
+    """Each agent's termination, truncation and info, in a batch of one game."""
+    if not batch.over[0]:
+        return dict.fromkeys(AGENTS, False), dict.fromkeys(AGENTS, False), {a: {} for a in AGENTS}
+    truncated, result = bool(batch.truncated[0]), int(batch.scores[0])
+    infos = {
+        agent: {"ending": batch.ending(0), "result": -result if seat else result}
+        for seat, agent in enumerate(AGENTS)
+    }
+    return dict.fromkeys(AGENTS, not truncated), dict.fromkeys(AGENTS, truncated), infos

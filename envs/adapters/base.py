@@ -13,6 +13,7 @@ from sparring.envs.errors import InputError, unknown
 from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import MAX_SEED, SEED_BITS, derive
+from sparring.envs.views import View
 
 AGENTS = ("player_0", "player_1")
 RENDER_MODES = ["ansi", "rgb_array"]
@@ -29,7 +30,7 @@ class GameEnv:
         if render_mode is not None and render_mode not in RENDER_MODES:
             raise unknown("render mode", str(render_mode), RENDER_MODES)
         self.game = find_game(game, **options)
-        self.view = self.game.view()
+        self.view = self._view()
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "name": self.game.name}
         self.seeds = np.zeros(0, np.int64)
@@ -70,6 +71,9 @@ class GameEnv:
 
     def render(self) -> Any:
         return self._frame(self.batch.states[0]) if self.render_mode else None
+
+    def _view(self) -> View:
+        return self.game.view()
 
     def _frame(self, state: Ints) -> str | Array:
         return (

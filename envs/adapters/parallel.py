@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from sparring.envs.adapters.agents import TwoSeatEnv
+from sparring.envs.adapters.agents import ByAgent, TwoSeatEnv, status
 from sparring.envs.adapters.base import AGENTS
-
-ByAgent = dict[str, Any]
 
 
 class SimultaneousEnv(TwoSeatEnv, ParallelEnv):
@@ -18,7 +16,7 @@ class SimultaneousEnv(TwoSeatEnv, ParallelEnv):
     ) -> tuple[ByAgent, ByAgent]:
         self._begin(seed)
         self.agents = list(AGENTS)
-        return self._observations(), self._status()[2]
+        return self._observations(), status(self.batch)[2]
 
     def step(
         self, actions: Mapping[str, Any]
@@ -30,7 +28,7 @@ class SimultaneousEnv(TwoSeatEnv, ParallelEnv):
         if self.batch.over[0]:
             self.agents = []
         paid = dict(zip(AGENTS, rewards[0].tolist(), strict=True))
-        return self._observations(), paid, *self._status()
+        return self._observations(), paid, *status(self.batch)
 
     def _observations(self) -> ByAgent:
         return {agent: self.observe(agent) for agent in AGENTS}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
-from sparring.envs.adapters.agents import TwoSeatEnv
+from sparring.envs.adapters.agents import TwoSeatEnv, status
 from sparring.envs.adapters.base import AGENTS
 
 
@@ -15,7 +15,7 @@ class TurnEnv(TwoSeatEnv, AECEnv):
         self.agents = list(AGENTS)
         self.rewards = dict.fromkeys(AGENTS, 0.0)
         self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
-        self.terminations, self.truncations, self.infos = self._status()
+        self.terminations, self.truncations, self.infos = status(self.batch)
         self.agent_selection = AGENTS[self.batch.legal_counts[0].argmax()]
 
     def step(self, action: Any) -> None:
@@ -29,7 +29,7 @@ class TurnEnv(TwoSeatEnv, AECEnv):
         self.rewards = dict(zip(AGENTS, rewards[0].tolist(), strict=True))
         self._cumulative_rewards[agent] = 0.0
         self._accumulate_rewards()
-        self.terminations, self.truncations, self.infos = self._status()
+        self.terminations, self.truncations, self.infos = status(self.batch)
         seat = self.seat(agent)
         if not self.batch.legal_counts[0, seat]:  # otherwise the same seat moves again
             self.agent_selection = AGENTS[1 - seat]

@@ -106,7 +106,8 @@ class Chess(Game):
         states, bounds = _starts(self)
         if len(states) == 1:
             return states
-        return states.take(bounds.searchsorted(derive(seeds, START_SALT) / MAX_SEED), axis=0)
+        picks: Ints = bounds.searchsorted(derive(seeds, START_SALT) / MAX_SEED)
+        return states[picks]
 
     def action_name(self, state: Ints, action: int) -> str:
         """In UCI notation, whose null move stands for an action that leaves the board."""
