@@ -1,6 +1,8 @@
+import numba
 import numpy as np
 from scipy.stats import chisquare
 
+from sparring.envs.compiled import announcing
 from sparring.envs.seeds import below, derive, fraction
 from support.runs import python
 
@@ -31,3 +33,11 @@ def test_neighbouring_seeds_give_uniform_draws():
 def test_the_order_of_salts_matters():
     first, second = np.divmod(np.arange(10_000), 100)
     assert len(set(derive(0, first, second))) == 10_000
+
+
+def test_a_notice_is_given_once_and_only_for_compiling(capsys):
+    double, negate = numba.njit(lambda x: 2 * x), numba.njit(lambda x: -x)
+    for expected in ("Wait.\n", ""):
+        with announcing("Wait."):
+            negate(double(1))
+        assert capsys.readouterr().err == expected

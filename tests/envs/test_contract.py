@@ -1,37 +1,45 @@
-"""What every game and variant must do."""
+"""What every game and variant must do, as a batch."""
 
-import copy
-import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from gymnasium.error import ResetNeeded
-from pettingzoo.test import api_test, seed_test
 
-from sparring.envs import InputError, make
+from sparring.envs import InputError
 from sparring.envs.batch import Batch
 from sparring.envs.registry import GAMES, find_game
 from sparring.players.uniform import RandomPlayer
-from support.positions import after, scattered, step_with
-from support.runs import python
+from support.positions import VARIANTS, after, scattered, step_with
 
-every_game = pytest.mark.parametrize("spec", list(GAMES))
+every_game = pytest.mark.parametrize("spec", VARIANTS)
 
 
 @every_game
 def test_random_games_keep_their_promises(spec):
-    batch = after(spec, copies=50)
-    game = batch.game
+    batch = after(spec, copies=20)
+    game, space, paid = batch.game, batch.game.observation_space, 0
     while not batch.over.all():
         rows, seats = batch.waiting()
         assert set(rows) == set(np.flatnonzero(~batch.over))
-        assert all(seen in game.observation_space for seen in batch.observe(rows, seats))
+        assert len(rows) == (~batch.over).sum() * (1 + game.simultaneous)
+        seen = batch.observe(rows, seats)
+        assert ((space.low <= seen) & (seen <= space.high)).all()
         assert (batch.masks(rows, seats).sum(axis=1) == batch.legal_counts[rows, seats]).all()
         over, before = batch.over, batch.states.copy()
         rewards = step_with(RandomPlayer(game), batch)
         assert (batch.states[over] == before[over]).all()
         assert not rewards[over].any()
-    assert "illegal move" not in {batch.ending(row) for row in range(50)}
+        paid += rewards
+    assert game.endings[0] not in {batch.ending(row) for row in range(20)}
+    if game.seats == 2:
+        assert (paid.round() == batch.scores[:, None] * [1, -1]).all()
+
+
+@every_game
+def test_a_spec_and_its_options_name_the_same_game_again(spec):
+    game = find_game(spec)
+    assert find_game(game.spec) == game == find_game(game.name, **game.options)
 
 
 @every_game
@@ -68,49 +76,21 @@ def test_rows_and_seats_are_checked_before_compiled_code_uses_them(row, seat):
             read(np.array([row]), np.array([seat]))
 
 
-@every_game
-@pytest.mark.filterwarnings("ignore:Observation")
-def test_the_standard_interface(spec):
-    api_test(make(spec), num_cycles=200)
-    seed_test(lambda: make(spec), num_cycles=50)
-
-
-@every_game
-@pytest.mark.parametrize("action", [-1, 10**30, 1.5, "a1", None, [1]])
-def test_an_environment_refuses_what_is_no_action(spec, action):
-    env = make(spec)
-    env.reset(seed=0)
-    before = env.batch.states.copy()
-    with pytest.raises(ValueError, match="An action is"):
-        env.step(action)
-    assert (env.batch.states == before).all()
-
-
-@every_game
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_carries_on_by_itself(spec, clone):
-    env = make(spec)
-    env.reset(seed=0)
-    env.step(3)
-    twin = clone(env)
-    twin.step(4)
-    assert (twin.batch.states != env.batch.states).any()
-    env.step(4)
-    assert (twin.batch.states == env.batch.states).all()
-
-
-@every_game
-def test_a_step_before_reset_says_so(spec):
-    with pytest.raises(ResetNeeded):
-        make(spec).step(0)
-
-
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
         ("forrest", "Did you mean 'forest'"),
         ("forest:size=5", "no options"),
         ("forest:5", "key=value"),
+        ("betting:chips=0", "chips"),
+        ("2048:rules=classic", "'default' or 'standard'"),
+        ("tetris:num_rows=3", "num_rows"),
+        ("tetris:num_cols=257", "num_cols"),
+        ("chess:encoding=pieces", "needs rules=king-capture"),
+        ("chess:starts=kings-and-rook", "Did you mean 'kings-and-rooks'"),
+        ("chess:starts.standard=0", "greater than 0"),
+        ("chess:castling=1", "Did you mean 'shaping.castling'"),
+        ("chess:starts=standard,fen=4k3/8/8/8/8/8/8/4K2R w - -", "not both"),
     ],
 )
 def test_a_bad_spec_is_explained(spec, message):
@@ -118,6 +98,14 @@ def test_a_bad_spec_is_explained(spec, message):
         find_game(spec)
 
 
-def test_the_games_load_neither_torch_nor_ray():
-    code = "import sys, sparring.envs as e; e.make('forest').reset(); print(*sys.modules)"
-    assert not {"torch", "ray"} & set(python(code).split())
+@pytest.mark.parametrize("name", GAMES)
+def test_using_a_game_loads_no_other_and_neither_torch_nor_ray(name):
+    code = f"import sys, sparring.envs as e; e.make({name!r}).reset(); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.split())
+    assert not {"torch", "ray"} & loaded
+    assert [each for each, entry in GAMES.items() if _folder(entry) in loaded] == [name]
+
+
+def _folder(entry):
+    return entry.game.rpartition(".")[0]

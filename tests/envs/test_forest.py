@@ -64,7 +64,7 @@ def test_a_taken_cell_loses(moves, rewards):
         env.step(move)
     assert list(env.rewards.values()) == rewards
     assert all(env.terminations.values())
-    assert env.infos["player_0"] == {"ending": "illegal move"}
+    assert env.infos["player_0"] == {"ending": "illegal move", "result": rewards[0]}
 
 
 def test_128_different_symmetries_keep_the_lines():
