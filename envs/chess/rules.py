@@ -130,7 +130,7 @@ def _judge(state: Ints) -> None:
     elif state[REPETITIONS] >= 2:
         end(state, THREEFOLD)
     elif state[PLIES] == state[MAX_PLIES]:
-        state[TRUNCATED] = 1
+        state[TRUNCATED] = state[MOVERS]
         end(state, MOVE_LIMIT)
 
 

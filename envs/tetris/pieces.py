@@ -26,8 +26,9 @@ def _shape(drawing: str) -> list[list[bool]]:
 SHAPES = np.array([[_shape(drawing) for drawing in piece] for piece in _DRAWINGS], np.uint8)
 # (pieces, rotations)
 HEIGHTS = SHAPES.any(axis=3).sum(axis=2)
-WIDTHS = SHAPES.any(axis=2).sum(axis=2)
 # (pieces, rotations, 4): the rows from the top of the box down to below each column's last cell.
-DEPTHS = (SHAPES * np.arange(1, BOX + 1)[:, None]).max(axis=2)
+_DEPTHS = (SHAPES * np.arange(1, BOX + 1)[:, None]).max(axis=2)
+# (pieces, rotations): the room that a piece needs. Four bits a column, one for each free row.
+NEEDS = ((1 << _DEPTHS) - 1) @ (1 << BOX * np.arange(BOX))
 # (pieces, rotations, 4, 2): the row and column of each cell, from the top down.
 OFFSETS = np.ascontiguousarray(np.argwhere(SHAPES)[:, 2:].reshape(len(NAMES), ROTATIONS, 4, 2))

@@ -9,8 +9,8 @@ import numpy as np
 from sparring.envs.arrays import Bytes, Floats, Ints
 from sparring.envs.compiled import compiled, inlined
 from sparring.envs.rules import Rules
-from sparring.envs.state import HEADER, ILLEGAL_MOVE, SCORE, STEPS, TRUNCATED, end, roll
-from sparring.envs.tetris.pieces import BOX, DEPTHS, NAMES, OFFSETS, ROTATIONS, SHAPES, WIDTHS
+from sparring.envs.state import HEADER, ILLEGAL_MOVE, MOVERS, SCORE, STEPS, TRUNCATED, end, roll
+from sparring.envs.tetris.pieces import BOX, NAMES, NEEDS, OFFSETS, ROTATIONS, SHAPES
 
 ROWS, COLUMNS, TIME_LIMIT, PIECE, LINES, STACKS = range(HEADER, HEADER + 6)
 NO_LIMIT = -1
@@ -35,8 +35,9 @@ def grid_of(state: Ints) -> Bytes:
 def resting_top(state: Ints, rotation: int, x: int) -> int:
     """How high above the floor the top of the piece comes to rest."""
     piece, top = state[PIECE], 0
-    for column in range(WIDTHS[piece, rotation]):
-        top = max(top, state[STACKS + x + column] + DEPTHS[piece, rotation, column])
+    for cell in range(4):
+        down, across = OFFSETS[piece, rotation, cell, 0], OFFSETS[piece, rotation, cell, 1]
+        top = max(top, state[STACKS + x + across] + down + 1)
     return top
 
 
@@ -78,21 +79,37 @@ def deal(state: Ints) -> None:
 
 
 @compiled
+def _with_room_at(window: int, state: Ints, column: int) -> int:
+    """Move a window of four columns' room, laid out as in `NEEDS`, on to this column."""
+    room = min(state[ROWS] - state[STACKS + column], BOX) if column < state[COLUMNS] else 0
+    return int(window >> BOX | (1 << room) - 1 << 3 * BOX)
+
+
+@compiled
+def _first_window(state: Ints) -> int:
+    return _with_room_at(_with_room_at(_with_room_at(0, state, 0), state, 1), state, 2)
+
+
+@compiled
 def legal(state: Ints, seat: int, out: Ints) -> int:
-    count, columns = 0, state[COLUMNS]
-    for rotation in range(ROTATIONS):
-        for x in range(columns - WIDTHS[state[PIECE], rotation] + 1):
+    count, columns, window, needs = 0, state[COLUMNS], _first_window(state), NEEDS[state[PIECE]]
+    for x in range(columns):
+        window = _with_room_at(window, state, x + BOX - 1)
+        for rotation in range(ROTATIONS):
             out[count] = rotation * columns + x
-            count += resting_top(state, rotation, x) <= state[ROWS]
+            count += not needs[rotation] & ~window
     return count
 
 
 @compiled
 def has_room(state: Ints) -> bool:
-    for rotation in range(ROTATIONS):
-        for x in range(state[COLUMNS] - WIDTHS[state[PIECE], rotation] + 1):
-            if resting_top(state, rotation, x) <= state[ROWS]:
-                return True
+    window, needs = _first_window(state), NEEDS[state[PIECE]]
+    for x in range(state[COLUMNS]):
+        window, fits = _with_room_at(window, state, x + BOX - 1), False
+        for rotation in range(ROTATIONS):
+            fits |= not needs[rotation] & ~window
+        if fits:
+            return True
     return False
 
 
@@ -107,7 +124,7 @@ def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
     if not has_room(state):
         end(state, NO_ROOM)
     elif state[STEPS] == state[TIME_LIMIT]:
-        state[TRUNCATED] = 1
+        state[TRUNCATED] = state[MOVERS]
         end(state, OUT_OF_TIME)
 
 

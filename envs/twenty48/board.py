@@ -10,12 +10,12 @@ CELLS = SIDE * SIDE
 LARGEST = 15  # 32768, which does not merge
 UP, DOWN, LEFT, RIGHT = range(4)
 
-# The fields of an entry in `_ROWS`, after the 16 bits of the row slid left.
-_MADE_AT, _MOVES_AT = 16, 24
+ONES = 0x1111111111111111  # the lowest bit of each cell
+_LEFT_OF_ANOTHER, _ABOVE_ANOTHER = 0x0111011101110111, 0x0000111111111111
 
 
 def _row_table() -> Array:
-    """For each row: the row slid left, the exponents that this made, and which ways it can go."""
+    """(left or right, row): the row after that slide, and above its 16 bits the exponents made."""
     rows = np.arange(2**16)
     places = 4 * np.arange(SIDE)
 
@@ -31,9 +31,7 @@ def _row_table() -> Array:
         right[merges] = 0
         made[merges] = made[merges] << 4 | left[merges]
     slid = packed(cells) @ (1 << places)
-    moves = (slid != rows) | (slid != rows)[mirrored] << 1
-    table: Array = (slid | made << _MADE_AT | moves << _MOVES_AT).astype(np.int32)
-    return table
+    return np.array([slid | made << 16, (mirrored[slid] | made << 16)[mirrored]], np.int32)
 
 
 _ROWS = _row_table()
@@ -45,44 +43,48 @@ def tile_at(board: int, cell: int) -> int:
 
 
 @compiled
-def largest(board: int) -> int:
-    best = 0
-    for cell in range(CELLS):
-        best = max(best, tile_at(board, cell))
-    return best
-
-
-@compiled
 def empty_cells(board: int) -> int:
     """The lowest of the four bits of each empty cell."""
     board |= board >> 1
-    return ~(board | board >> 2) & 0x1111111111111111
+    return ~(board | board >> 2) & ONES
+
+
+@compiled
+def nth_cell(cells: int, place: int) -> int:
+    """One of the bits that `empty_cells` gave, counting from the lowest."""
+    # Multiplying by ONES adds up, in each cell, those that come before it.
+    before = np.uint64(cells << 4) * np.uint64(ONES)
+    return cells & empty_cells(int(np.int64(before ^ np.uint64(place) * np.uint64(ONES))))
 
 
 @compiled
 def valid_moves(board: int) -> int:
     """A bit for each of UP, DOWN, LEFT and RIGHT that would change the board."""
-    turned, vertical, horizontal = _transposed(board), 0, 0
-    for shift in range(0, 64, 16):
-        vertical |= _ROWS[turned >> shift & 0xFFFF]
-        horizontal |= _ROWS[board >> shift & 0xFFFF]
-    return vertical >> _MOVES_AT | horizontal >> _MOVES_AT << 2
+    return _valid_along(board, 16, _ABOVE_ANOTHER) | _valid_along(board, 4, _LEFT_OF_ANOTHER) << 2
+
+
+@compiled
+def _valid_along(board: int, distance: int, pairs: int) -> int:
+    """A bit for each way along a line: some tile has a gap, or its equal, on that side."""
+    empty = empty_cells(board)
+    merges = empty_cells(board ^ board >> distance) & ~empty & ~empty_cells(~board)
+    backwards = (merges | empty & ~empty >> distance) & pairs
+    forwards = (merges | ~empty & empty >> distance) & pairs
+    return (backwards != 0) | (forwards != 0) << 1
 
 
 @compiled
 def slide(board: int, move: int) -> tuple[int, int]:
     """The board after a move, and the exponents of the tiles that it made, four bits each."""
-    # Every move is a slide to the left on a turned board. Turning both ways and then choosing
-    # spares branches that could not be predicted.
+    # A vertical move is a sideways one on the transposed board. Making both boards and then
+    # choosing spares a branch that could not be predicted.
     vertical, backwards = move < LEFT, move & 1
     board = _choose(vertical, _transposed(board), board)
-    board = _choose(backwards, _mirrored(board), board)
     slid = made = 0
     for row in range(SIDE):
-        entry = int(_ROWS[board >> 16 * row & 0xFFFF])
+        entry = int(_ROWS[backwards, board >> 16 * row & 0xFFFF])
         slid |= (entry & 0xFFFF) << 16 * row
-        made |= (entry >> _MADE_AT & 0xFF) << 8 * row
-    slid = _choose(backwards, _mirrored(slid), slid)
+        made |= entry >> 16 << 8 * row
     return _choose(vertical, _transposed(slid), slid), made
 
 
@@ -102,9 +104,3 @@ def _swapped(board: int, cells: int, distance: int) -> int:
 def _transposed(board: int) -> int:
     """Within each 2x2 block, and then the blocks."""
     return _swapped(_swapped(board, 0x0000F0F00000F0F0, 12), 0x00000000FF00FF00, 24)
-
-
-@compiled
-def _mirrored(board: int) -> int:
-    """Neighbouring cells, and then the halves of each row."""
-    return _swapped(_swapped(board, 0x0F0F0F0F0F0F0F0F, 4), 0x00FF00FF00FF00FF, 8)

@@ -1,6 +1,6 @@
 """2048, as the rest of Sparring sees it."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -22,7 +22,7 @@ class Twenty48(Game):
     endings = ENDINGS
     seats = 1
     chance = True
-    counted_facts = ("max_tile",)
+    counted_facts: ClassVar = {"max_tile": "Largest tile"}
 
     rules: Literal["default", "standard"] = "default"
 

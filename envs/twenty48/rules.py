@@ -1,11 +1,22 @@
 """2048's two sets of rules: the default, which shapes its rewards, and the standard game."""
 
+import numpy as np
+
 from sparring.envs.arrays import Bytes, Floats, Ints
-from sparring.envs.bits import count_bits, lowest_bit, without_lowest
-from sparring.envs.compiled import compiled
+from sparring.envs.bits import count_bits, highest_bit
+from sparring.envs.compiled import compiled, inlined
 from sparring.envs.rules import Rules
 from sparring.envs.state import HEADER, ILLEGAL_MOVE, SCORE, STEPS, end, roll
-from sparring.envs.twenty48.board import CELLS, LARGEST, empty_cells, slide, tile_at, valid_moves
+from sparring.envs.twenty48.board import (
+    CELLS,
+    LARGEST,
+    SIDE,
+    empty_cells,
+    nth_cell,
+    slide,
+    tile_at,
+    valid_moves,
+)
 
 BOARD = HEADER
 VALID = BOARD + 1  # `valid_moves` of the board
@@ -23,6 +34,16 @@ PAST_2048, PAST_2048_BONUS = 12, 10  # from this exponent on, each merge pays mo
 REWARD_FOR_32768, REWARD_AT_THE_END, COST_OF_INVALID = 1000, 1, 5
 TOLERATED_INVALID, STEPS_PER_INVALID = 16, 10
 
+_TILES = [0, *(2**exponent for exponent in range(1, 16))]
+# For the two exponents that one row made: the sum of their tiles, and the larger one.
+_PAIRS = np.array([[a + b, max(a, b)] for a in _TILES for b in _TILES])
+# For each value of VALID, the moves with the valid ones first: (16, 4).
+_LISTS = np.argsort(~np.arange(16)[:, None] >> np.arange(4) & 1, kind="stable")
+# For each exponent, a cell's channels as two int64: (16, 2).
+_LOOKS = np.array(
+    [[255 * (e > 0 and c in (0, e)) for c in range(CHANNELS)] for e in range(16)], np.uint8
+).view(np.int64)
+
 
 @compiled
 def deal(state: Ints) -> None:
@@ -30,37 +51,33 @@ def deal(state: Ints) -> None:
     add_tile(state)
 
 
-@compiled
+@inlined
 def add_tile(state: Ints) -> None:
     empty = empty_cells(state[BOARD])
     place, tenth = divmod(roll(state, 10 * count_bits(empty)), 10)
     exponent = 1 + (state[STANDARD] & (tenth == 0))
-    for _ in range(place):
-        empty = without_lowest(empty)
-    state[BOARD] |= exponent << lowest_bit(empty)
+    state[BOARD] |= exponent * nth_cell(empty, place)
     state[TOP] = max(state[TOP], exponent)
     state[VALID] = valid_moves(state[BOARD])
 
 
 @compiled
 def legal(state: Ints, seat: int, out: Ints) -> int:
-    count = 0
-    for move in range(4):
-        out[count] = move
-        count += state[VALID] >> move & 1
-    return count
+    valid = state[VALID]
+    for place in range(4):
+        out[place] = _LISTS[valid, place]
+    return count_bits(valid)
 
 
 @compiled
 def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
     state[BOARD], made = slide(state[BOARD], actions[0])
-    merges = exponents = points = top = 0
-    for place in range(8):
-        exponent = tile_at(made, place)
-        merges += exponent > 0
-        exponents += exponent
-        points += 1 << exponent & ~1
-        top = max(top, exponent)
+    points = tiles = 0
+    for row in range(SIDE):
+        pair = made >> 8 * row & 0xFF
+        points += _PAIRS[pair, 0]
+        tiles |= _PAIRS[pair, 1]
+    top = highest_bit(tiles)
     state[SCORE] += points
     state[TOP] = max(state[TOP], top)
     add_tile(state)
@@ -71,6 +88,9 @@ def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
     if state[STANDARD]:
         rewards[0] += points
         return
+    exponents, merges = 0, CELLS - count_bits(empty_cells(made))
+    for place in range(8):
+        exponents += tile_at(made, place)
     rewards[0] += exponents + merges * PAST_2048_BONUS * (state[TOP] >= PAST_2048)
     rewards[0] += stuck * REWARD_AT_THE_END
     if top == LARGEST:
@@ -93,11 +113,10 @@ def foul(state: Ints, offenders: int, rewards: Floats) -> None:
 @compiled
 def observe(state: Ints, seat: int, out: Bytes) -> None:
     """(4, 4, 16): a tile sets channel 0 and that of its exponent."""
-    board = state[BOARD]
+    board, halves = state[BOARD], out.view(np.int64)
     for cell in range(CELLS):
         exponent = tile_at(board, cell)
-        out[CHANNELS * cell + exponent] = 255
-        out[CHANNELS * cell] = 255 * (exponent > 0)
+        halves[2 * cell], halves[2 * cell + 1] = _LOOKS[exponent, 0], _LOOKS[exponent, 1]
 
 
 RULES = Rules(legal, apply, observe, deal, foul)

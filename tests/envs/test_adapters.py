@@ -33,7 +33,7 @@ def step(env, action):
 
 
 def legal_action(env):
-    rows, seats = env.batch.waiting()
+    _, seats = env.batch.waiting()
     return env.view.action(env.batch.legal[0, seats[0], 1])
 
 

@@ -75,6 +75,7 @@ def test_python_chess_agrees_on_every_move_and_ending():
     assert len(endings) == 5
 
 
+@pytest.mark.filterwarnings("ignore:The old environment creation API")
 def test_actions_are_numbered_as_in_chess_v6():
     peer = pytest.importorskip("pettingzoo.classic.chess.chess_utils")
     env, generator, promotions = make("chess"), np.random.default_rng(0), 0

@@ -43,7 +43,7 @@ def test_the_known_mask():
     assert env.action_name([3, 2]) == "column 3 at 180 degrees"
 
 
-@pytest.mark.parametrize(("lines", "reward"), enumerate([0, 40, 100, 300, 1200]))
+@pytest.mark.parametrize(("lines", "reward"), [(0, 0), (1, 40), (2, 100), (3, 300), (4, 1200)])
 def test_what_lines_pay(lines, reward):
     env = with_grid("/".join(["0000", *["0110"] * (4 - lines), *["0111"] * lines]), "I")
     seen, paid, _, _, info = env.step([0, 0])
