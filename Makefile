@@ -36,4 +36,6 @@ lint: $(INSTALLED)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in solve mcts ppo; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in random_play perft single_env startup solve mcts ppo; do \
+		$(BIN)/python -m benchmarks.$$name || exit; \
+	done

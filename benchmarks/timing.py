@@ -1,11 +1,20 @@
 """Timing several contenders fairly, and printing the comparison."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from statistics import median
 
 Work = Callable[[], float]
 """Does some work, and returns how many units of it."""
+
+
+def pin_to_one_core() -> None:
+    """Hold this process, and the threads and programs that it starts from now on, to one core."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    else:
+        print("This system cannot pin a process to a core, so a peer may use several.\n")
 
 
 def rates(contenders: Mapping[str, Work], seconds: float, rounds: int = 3) -> dict[str, float]:
@@ -22,6 +31,13 @@ def rates(contenders: Mapping[str, Work], seconds: float, rounds: int = 3) -> di
     return {name: median(values) for name, values in samples.items()}
 
 
+def fastest(candidates: Mapping[str, Work], seconds: float = 0.5) -> dict[str, Work]:
+    """The best of one contender's set-ups, under its name."""
+    measured = rates(candidates, seconds, rounds=1)
+    best = max(measured, key=measured.__getitem__)
+    return {best: candidates[best]}
+
+
 def compare(title: str, measured: Mapping[str, float], ours: str, target: float) -> None:
     """Print the rates, and the ratio of `ours` to the best of the others."""
     print(title)
@@ -29,3 +45,9 @@ def compare(title: str, measured: Mapping[str, float], ours: str, target: float)
         print(f"  {name:<52}{rate:>14,.0f}")
     ratio = measured[ours] / max(rate for name, rate in measured.items() if name != ours)
     print(f"  ratio {ratio:.2f}, target {target:g}: {'met' if ratio >= target else 'MISSED'}\n")
+
+
+def within(title: str, seconds: float, target: float) -> None:
+    """Print a time, and whether it is under `target` seconds."""
+    print(f"{title}: {seconds:.2f} s")
+    print(f"  target under {target:g} s: {'met' if seconds < target else 'MISSED'}\n")
