@@ -1,9 +1,10 @@
 """What `sparring list` shows."""
 
+import pkgutil
 from pathlib import Path
 
 from sparring.envs.errors import InputError
-from sparring.envs.registry import GAMES, find_game
+from sparring.envs.registry import GAMES
 from sparring.players.registry import BUILT_IN
 from sparring.players.runs import RunIndex, list_runs
 from sparring.trainers.recipes import shipped
@@ -12,12 +13,18 @@ from sparring.trainers.recipes import shipped
 def catalogue(home: Path) -> dict[str, dict[str, str]]:
     """For each section, its names with a line about each."""
     return {
-        "games": {name: find_game(name).summary for name in GAMES},
+        "games": {
+            **{name: pkgutil.resolve_name(entry.game).summary for name, entry in GAMES.items()},
+            "gymnasium:ID": "your own, from Gymnasium's registry",
+            "pettingzoo:ID": "your own, from PettingZoo's",
+            "FILE.py:FACTORY": "your own, from a function that makes the environment",
+        },
         "configs": {name: text.splitlines()[0].lstrip("# ") for name, text in shipped().items()},
         "players": {
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
             "FILE.safetensors": "a snapshot, by its path",
+            "FILE.py:FACTORY": "your own",
         },
         "runs": {run: _describe(home / run) for run in list_runs(home)},
     }

@@ -1,8 +1,11 @@
 """The command line. Each command imports what it needs itself, so that `--help` is instant."""
 
+import contextlib
 import dataclasses
+import signal
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +67,7 @@ def train(
     from sparring import trainers
     from sparring.infra.tracking import tracking_uri
 
-    with terminal.progress_line("Starting") as line:
+    with _stoppable(), terminal.progress_line("Starting") as line:
         result = trainers.train(
             config,
             overrides or (),
@@ -89,10 +92,8 @@ def train(
 @app.command()
 def tournament(
     game: Game,
-    players: Annotated[
-        list[str], typer.Argument(metavar="PLAYER...", help="Two or more: see `sparring list`.")
-    ],
-    games: Annotated[int, typer.Option(metavar="N", help="Games for each pair.")] = 100,
+    players: Annotated[list[str], typer.Argument(metavar="PLAYER...", help="See `sparring list`.")],
+    games: Annotated[int, typer.Option(metavar="N", help="For each pair, or single player.")] = 100,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -113,7 +114,7 @@ def tournament(
     from sparring import league
     from sparring.league.ratings import read_anchors
 
-    with terminal.progress_line("Starting") as line:
+    with _stoppable(), terminal.progress_line("Starting") as line:
         result = league.tournament(
             game,
             players,
@@ -148,7 +149,7 @@ def evaluate(
     from sparring.league import evaluation
     from sparring.players import load
 
-    with terminal.progress_line("Evaluating"):
+    with _stoppable(), terminal.progress_line("Evaluating"):
         loaded = load(player, game, home=home)
         figures = evaluation.evaluate(loaded, games, seed, workers, address)
     named = {"game": loaded.game.spec, "player": loaded.name, "games": games}
@@ -217,6 +218,19 @@ def ui(
         )
         return
     serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
+
+
+@contextlib.contextmanager
+def _stoppable() -> Iterator[None]:
+    """Ctrl-C and SIGTERM alike end the block in good order, and say what was kept."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        print("Stopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def main() -> None:

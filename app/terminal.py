@@ -32,7 +32,9 @@ class ProgressLine:
     def training(self, now: "Progress") -> None:
         minutes, seconds = divmod(round(now.seconds_left), 60)
         speed = f"{now.steps_per_second:,.0f} steps/s"
-        text = f"{now.steps:,} steps  {speed}  Elo {round(now.elo)}  {minutes}:{seconds:02} left"
+        left = f"{minutes}:{seconds:02} left"
+        label, figure = _strength(now.elo, now.mean_score)
+        text = f"{now.steps:,} steps  {speed}  {label} {figure}  {left}"
         self._show(text, now.done)
 
     def games(self, played: int, total: int) -> None:
@@ -80,14 +82,15 @@ def print_figures(figures: Mapping[str, Any], as_json: bool = False) -> None:
 
 def print_run(result: "TrainResult", tracking_uri: str, home: Path | None) -> None:
     if result.interrupted:
-        print("Stopped and saved. The same command with --resume carries on.")
+        print("Stopped and saved. To carry on, repeat the command with --resume and no --time.")
     speed = f"{result.seconds:,.0f} s, {result.steps_per_second:,.0f} steps/s"
+    label, figure = _strength(result.elo, result.mean_score)
     print_figures(
         {
             "run": result.run_id,
             "steps": f"{result.steps:,} in {speed}",
             "snapshots": result.snapshots,
-            "Elo": round(result.elo),
+            label: figure,
             **result.measures,
             "report": result.report,
             "MLflow": f"{without_password(tracking_uri)} (open it with `{_ui_command(home)}`)",
@@ -96,17 +99,22 @@ def print_run(result: "TrainResult", tracking_uri: str, home: Path | None) -> No
 
 
 def print_tournament(result: "TournamentResult") -> None:
-    numbers = [
-        Column(title, justify="right") for title in ("Elo", "95% interval", "Won", "Drawn", "Lost")
-    ]
+    from sparring.league.scores import MeanScore, readable_score
+
+    solo = isinstance(result.players[0], MeanScore)
+    titles = "Mean score" if solo else "Elo", "95% interval", "Won", "Drawn", "Lost"
+    numbers = [Column(title, justify="right") for title in titles]
     table = Table("#", Column("Player", overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
     for rank, player in enumerate(result.players, 1):
-        interval = f"{round(player.low)} to {round(player.high)}"
+        figure, low, high = (
+            readable_score(value) if solo else str(round(value))
+            for value in (player.figure, player.low, player.high)
+        )
         table.add_row(
             str(rank),
             player.name,
-            str(round(player.elo)),
-            "fixed" if player.name in result.anchors else interval,
+            figure,
+            "fixed" if player.name in result.anchors else f"{low} to {high}",
             *(f"{count:,}" for count in (player.wins, player.draws, player.losses)),
         )
     _console().print(table)
@@ -132,7 +140,15 @@ def _console() -> Console:
     return Console(markup=False, emoji=False, highlight=False)  # names stay text
 
 
+def _strength(elo: float | None, mean_score: float | None) -> tuple[str, str]:
+    from sparring.league.scores import readable_score
+
+    return ("score", readable_score(mean_score or 0)) if elo is None else ("Elo", str(round(elo)))
+
+
 def _readable(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} x{count:,}" for key, count in value.items())
     if isinstance(value, float):
         return f"{value:.4f}" if abs(value) < 100 else f"{value:,.1f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -9,6 +9,7 @@ import logging
 import tempfile
 from typing import Any
 
+import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.core.columns import Columns
@@ -22,8 +23,8 @@ from benchmarks.timing import compare, rates
 from sparring.envs import make
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import ray_session
-from sparring.players.networks import Network
-from sparring.trainers.ppo import SelfPlayPPO
+from sparring.players.networks.network import Network
+from sparring.trainers.ppo.algorithm import SelfPlayPPO
 from sparring.trainers.recipes import resolve
 
 SETTINGS = resolve(
@@ -46,13 +47,12 @@ class StockModule(TorchRLModule, ValueFunctionAPI):
         self.network = Network(find_game(SETTINGS.game), SETTINGS.network)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        seen = batch[Columns.OBS]
-        logits, _ = self.network(seen["observation"], seen["action_mask"].bool())
-        return {Columns.ACTION_DIST_INPUTS: logits}
+        return {Columns.ACTION_DIST_INPUTS: self._forward_train(batch)[Columns.ACTION_DIST_INPUTS]}
 
     def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         seen = batch[Columns.OBS]
-        logits, values = self.network(seen["observation"], seen["action_mask"].bool())
+        legal = torch.where(seen["action_mask"].bool(), torch.arange(self.action_space.n), -1)
+        logits, values = self.network(seen["observation"], legal)
         # The loss hands the embeddings to `compute_values`, which spares it a second pass.
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
 

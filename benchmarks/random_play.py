@@ -16,7 +16,6 @@ import numpy as np
 
 from benchmarks.timing import Work, compare, fastest, pin_to_one_core, rates
 from sparring.envs.arrays import Bools, Bytes, Floats, Ints
-from sparring.envs.batch import Batch
 from sparring.envs.compiled import compiled
 from sparring.envs.registry import find_game
 from sparring.envs.rules import Rules, play
@@ -30,7 +29,7 @@ TARGET = 10
 
 def batched(game: str, size: int) -> Work:
     """`Batch`, as the runners use it: back in Python after every step."""
-    batch = Batch.new(find_game(game), np.arange(size))
+    batch = find_game(game).batch(np.arange(size))
     rows, seats, actions = np.arange(size), np.zeros(size, np.int64), batch.legal_counts.copy()
     steps = 0
 
@@ -58,7 +57,7 @@ def _pick_all(legal: Ints, counts: Ints, seed: int, seats: Ints, actions: Ints) 
 def looped(spec: str, size: int) -> Work:
     """The same rules under a compiled loop, as the JAX peers are run."""
     game = find_game(spec)
-    batch, rows = Batch.new(game, np.arange(size)), np.arange(size)
+    batch, rows = game.batch(np.arange(size)), np.arange(size)
     start = np.atleast_2d(game.start(rows))[0]
     seen = batch.observe(rows, 0 * rows).reshape(size, -1).view(np.uint8)
     masks, seeds = batch.masks(rows, 0 * rows), itertools.count()

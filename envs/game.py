@@ -1,39 +1,42 @@
 """What a game tells the rest of Sparring about itself."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from gymnasium.spaces import Box
 
 from sparring.envs.arrays import Ints
-from sparring.envs.drawing import Tile
-from sparring.envs.errors import InputError
+from sparring.envs.batch import Batch
 from sparring.envs.options import Options
-from sparring.envs.rules import Rules
-from sparring.envs.views import View
 
 
 class Game(Options):
-    """One variant of a game. A subclass's fields are the options that users may set."""
+    """One variant of a game: a `CompiledGame` of ours, or a user's environment."""
 
-    name: ClassVar[str]
-    summary: ClassVar[str]
     endings: ClassVar[tuple[str, ...]]
     """The reasons why a game can end. The first is an illegal move."""
-    seats: ClassVar[int] = 2
-    simultaneous: ClassVar[bool] = False
-    """Whether both seats act at once."""
-    chance: ClassVar[bool] = False
-    """Whether a move can have more than one outcome."""
-    incidental: ClassVar[tuple[str, ...]] = ()
-    """The options that change neither the moves nor their encoding, such as where games start."""
-    counted_facts: ClassVar[tuple[str, ...]] = ()
-    """Those of `facts` that are summarised by a count of games for each value, not by a mean."""
+    counted_facts: ClassVar[dict[str, str]] = {}
+    """Those of `facts` that get a count of games for each value, not a mean, with their titles."""
 
     @property
     @abstractmethod
-    def logic(self) -> Rules: ...
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def spec(self) -> str:
+        """The game as a user names it, with the options that differ from their defaults."""
+
+    @property
+    @abstractmethod
+    def seats(self) -> int:
+        """1 or 2."""
+
+    @property
+    @abstractmethod
+    def simultaneous(self) -> bool:
+        """Whether both seats act at once."""
 
     @property
     @abstractmethod
@@ -48,33 +51,20 @@ class Game(Options):
     @property
     @abstractmethod
     def observation_space(self) -> Box:
-        """The shape and type of the array that `logic.observe` fills."""
+        """The shape and type of the array that a seat sees."""
 
-    @abstractmethod
-    def start(self, seeds: Ints) -> Ints:
-        """The state before the deal, (state size,), or one for each seed, (n, state size)."""
+    @property
+    def action_cells(self) -> Ints | None:
+        """If every action joins two cells of the observed board, their places: (actions, 2)."""
+        return None
 
-    @abstractmethod
-    def action_name(self, state: Ints, action: int) -> str:
-        """The action as people write it."""
+    @property
+    def seat_spaces(self) -> list[tuple[Box, int]]:
+        """If the seats differ in their observation space or number of actions, each seat's own.
 
-    @abstractmethod
-    def text(self, state: Ints) -> str:
-        """The position, for a terminal."""
-
-    @abstractmethod
-    def tiles(self, state: Ints) -> list[list[Tile]]:
-        """The position, for a picture. Its size must stay the same throughout a game."""
-
-    def fen_of(self, state: Ints) -> str:
-        raise InputError(f"{self.name} has no FEN.")
-
-    def facts(self, states: Ints) -> dict[str, Ints]:
-        """What players of a single-player game want to know besides the score, each (n,)."""
-        return {}
-
-    def view(self) -> View:
-        return View(self)
+        An observation is then the seat's number, followed by what it sees, flat and padded.
+        """
+        return []
 
     @property
     def opening_steps(self) -> int:
@@ -85,22 +75,22 @@ class Game(Options):
     def options(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
-    @property
-    def spec(self) -> str:
-        """The game as a user names it, with the options that differ from their defaults."""
-        options = ",".join(_pairs(self.model_dump(mode="json", exclude_defaults=True)))
-        return f"{self.name}:{options}" if options else self.name
+    @abstractmethod
+    def batch(self, seeds: Ints) -> Batch:
+        """A new game for each seed."""
 
+    @abstractmethod
+    def varied(self, options: Mapping[str, Any]) -> "Game":
+        """The variant that differs from this one in these options."""
+
+    @abstractmethod
     def plays_like(self, other: "Game") -> bool:
         """Whether a player made for `other` knows this variant's rules and encoding."""
-        incidental = set(self.incidental)
-        mine, theirs = (game.model_dump(exclude=incidental) for game in (self, other))
-        return self.name == other.name and mine == theirs
 
+    def opening_name(self, action: int) -> str:
+        """The action as people write it, at the start of a game."""
+        return str(action)
 
-def _pairs(options: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in options.items():
-        if isinstance(value, dict):
-            yield from _pairs(value, f"{prefix}{key}.") if value else [f"{prefix}{key}=true"]
-        else:
-            yield f"{prefix}{key}={'null' if value is None else value}"
+    def facts(self, states: Ints) -> dict[str, Ints]:
+        """What players of a single-player game want to know besides the score, each (n,)."""
+        return {}

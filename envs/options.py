@@ -1,5 +1,6 @@
 """Validated settings, for games, players and configs alike."""
 
+import json
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, get_args
@@ -43,7 +44,7 @@ class Options(BaseModel):
                 raise InputError(f"Unknown {kind} {key!r}. Did you mean {moved[0]!r}?")
             raise unknown(kind, key, cls.dotted_keys())
         if problem["type"] == "missing":
-            raise InputError(f"The {kind} {key!r} is required.")
+            raise InputError(f"The {kind} {key!r} is required: add {key}=VALUE.")
         reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
         if problem["type"] == "model_type":
             reason = f"It is a section: set a key in it, as in {key}.KEY=VALUE"
@@ -74,6 +75,15 @@ def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
     return values
 
 
+def plain_value(text: str) -> Any:
+    """An option for a user's code, where no schema says its type: as JSON if it can be."""
+    words = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return words[text.lower()] if text.lower() in words else json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:
     """`{"a.b": 1}` as `{"a": {"b": 1}}`. Only two dots divide: a key below them may hold more."""
     root: dict[str, Any] = {}
@@ -82,6 +92,8 @@ def nested(values: Mapping[str, Any]) -> dict[str, Any]:
         level = root
         for section in sections:
             below = level.get(section, {})
+            if isinstance(below, list | tuple) and all(isinstance(b, Mapping) for b in below):
+                below = {str(place): item for place, item in enumerate(below)}
             if not isinstance(below, Mapping):
                 raise InputError(f"Cannot set {key!r}: {section} is set to {below!r}.")
             level[section] = dict(below)

@@ -1,15 +1,18 @@
 """Games by name. A game's module is imported only when that game is asked for."""
 
 import pkgutil
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import gymnasium
 import pettingzoo
 
-from sparring.envs.errors import InputError, unknown
-from sparring.envs.options import nested, split_pairs
+from sparring.envs.errors import unknown
+from sparring.envs.options import plain_value, split_pairs
+from sparring.envs.user_code import names_a_file
 
 if TYPE_CHECKING:
+    from sparring.envs.compiled_game import CompiledGame
     from sparring.envs.game import Game
 
 
@@ -36,29 +39,48 @@ VECTOR_ADAPTER = "sparring.envs.adapters.vector:BatchEnv"
 
 
 def find_game(spec: "str | Game", /, **options: Any) -> "Game":
-    """The game that a spec such as `forest` or `betting:chips=8,matches=3` names."""
+    """The game that a spec such as `betting:chips=8` or `gymnasium:CartPole-v1` names."""
     if not isinstance(spec, str | int):
-        return type(spec).read(spec.options | options, "option") if options else spec
-    name, _, listed = str(spec).partition(":")
+        return spec.varied(options) if options else spec
+    source, *listed = str(spec).split(",")
+    if _is_users(source):
+        from sparring.envs.foreign.game import foreign_game
+
+        values = {key: plain_value(text) for key, text in split_pairs(listed).items()}
+        return foreign_game(source, values | options)
+    name, _, rest = str(spec).partition(":")
     if name not in GAMES:
+        raise unknown("game", name, [*GAMES, "gymnasium:ID", "pettingzoo:ID", "file.py:factory"])
+    game: CompiledGame = pkgutil.resolve_name(GAMES[name].game)()
+    texts = split_pairs(rest.split(",") if rest else [])
+    values = {key: None if t.lower() in ("null", "none") else t for key, t in texts.items()}
+    return game.varied(values | options)
+
+
+def stored_game(name: str, options: Mapping[str, Any]) -> "Game":
+    """The game with this `name` and these `options`. It runs none of a user's code."""
+    if name in GAMES:
+        return find_game(name, **options)
+    if not _is_users(name):
         raise unknown("game", name, GAMES)
-    game: type[Game] = pkgutil.resolve_name(GAMES[name].game)
-    texts = split_pairs(listed.split(",") if listed else [])
-    values = {
-        key: None if text.lower() in ("null", "none") else text for key, text in texts.items()
-    }
-    if (values or options) and not game.model_fields:
-        raise InputError(f"{name} has no options: leave out {next(iter(values | options))!r}.")
-    return game.read(nested(values | options), f"{name} option")
+    from sparring.envs.foreign.game import ForeignGame
+
+    return ForeignGame.read(options, "option")
+
+
+def _is_users(source: str) -> bool:
+    return source.startswith(("gymnasium:", "pettingzoo:")) or names_a_file(source)
 
 
 def make(game: str, *, render_mode: str | None = None, **options: Any) -> Any:
     """The game's environment. Options may be in the spec or keywords.
 
     It is PettingZoo's AEC for chess and Forest, its Parallel for betting, and Gymnasium's for 2048
-    and Tetris.
+    and Tetris. For a user's own game it is their environment.
     """
-    variant = find_game(game, **options)
+    variant: Any = find_game(game, **options)
+    if variant.name not in GAMES:
+        return variant.varied({"render_mode": render_mode} if render_mode else {}).env()
     return pkgutil.resolve_name(ADAPTERS[GAMES[variant.name].interface])(variant, render_mode)
 
 

@@ -20,7 +20,7 @@ from sparring.envs.adapters.agents import ByAgent, status
 from sparring.envs.adapters.base import AGENTS, GameEnv
 from sparring.envs.adapters.single import SingleEnv
 from sparring.envs.arrays import Array
-from sparring.envs.game import Game
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.registry import GAMES
 from sparring.envs.views import View
 
@@ -57,7 +57,7 @@ def _make(name: str, options: Mapping[str, Any] | None) -> GameEnv:
 
 
 class _FlatView(View):
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: CompiledGame) -> None:
         super().__init__(game)
         space, ones = game.observation_space, np.ones(game.action_count)
         self._reach = np.maximum(np.abs(space.low), np.abs(space.high)).clip(1)

@@ -14,7 +14,7 @@ MOVERS = 0  # bit s is set while seat s must act: both bits for a simultaneous m
 STEPS = 1  # steps taken so far
 SCORE = 2  # two seats: the result for seat 0 (+1, 0, -1). One seat: the game's own score
 ENDING = 3  # why the game ended, as an index into `Game.endings`
-TRUNCATED = 4  # 1 if a limit cut the game short
+TRUNCATED = 4  # if a limit cut the game short, the MOVERS that it would have gone on with
 CHANCE = 5  # the seed of the next random draw
 HEADER = 6
 

@@ -8,13 +8,13 @@ from gymnasium import spaces
 from sparring.envs.arrays import Array, Ints
 
 if TYPE_CHECKING:
-    from sparring.envs.game import Game
+    from sparring.envs.compiled_game import CompiledGame
 
 
 class View:
     """By default they appear as they are. Every method works on any leading batch shape."""
 
-    def __init__(self, game: "Game") -> None:
+    def __init__(self, game: "CompiledGame") -> None:
         self.observation_space: spaces.Space[Any] = game.observation_space
         self.action_space: spaces.Space[Any] = spaces.Discrete(game.action_count)
         self._action_count = game.action_count

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sparring.infra.errors import ServiceError
+from sparring.infra.signals import undisturbed
 
 STDERR = 2
 LOOPBACK_ONLY = {
@@ -40,11 +41,14 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[None]:
         yield
         return
     with contextlib.ExitStack() as stack:
-        if address:
-            _join(address)
-        else:
-            stack.enter_context(_local_ray(max(workers, 1)))
-        stack.callback(ray.shutdown)
+        # Interrupted half way, Ray would leave processes behind. And its own handler of SIGTERM
+        # prints a crash dump.
+        with undisturbed():
+            if address:
+                _join(address)
+            else:
+                stack.enter_context(_local_ray(max(workers, 1)))
+            stack.callback(ray.shutdown)
         yield
 
 

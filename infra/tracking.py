@@ -1,8 +1,11 @@
 """MLflow: where a home's experiments are, and recording a run there."""
 
+import contextlib
 import itertools
 import logging
 import os
+import re
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -30,6 +33,28 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
 
 
+def follow_move(home: Path) -> None:
+    """Point a moved or copied home's database at its own artifacts. MLflow has no call for it."""
+    if os.environ.get("MLFLOW_TRACKING_URI") or not (home / "mlflow.db").is_file():
+        return
+    stale = "FROM experiments WHERE artifact_location LIKE '%/mlflow-artifacts' AND "
+    stale += "artifact_location != ?1"
+    try:
+        with contextlib.closing(sqlite3.connect(home / "mlflow.db", timeout=30)) as db, db:
+            if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+                return
+            for change in (
+                "UPDATE runs SET artifact_uri = ?1 || '/' || run_uuid || '/artifacts'",
+                "UPDATE experiments SET artifact_location = ?1",
+            ):
+                where = f"WHERE experiment_id IN (SELECT experiment_id {stale})"
+                db.execute(f"{change} {where}", [artifact_root(home)])
+    except sqlite3.DatabaseError as error:
+        raise ServiceError(
+            f"Cannot use {home / 'mlflow.db'}: {error}.\nMend it, or move it away to start afresh."
+        ) from None
+
+
 class Tracker:
     """One MLflow run. Metrics wait in memory until `flush`, since a call costs milliseconds."""
 
@@ -37,7 +62,9 @@ class Tracker:
         """Continue the run `run_id` if MLflow still has it, or else start one."""
         os.environ.update(NO_CALLS_HOME)
         from mlflow import MlflowClient, MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
 
+        follow_move(home)
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._metrics: list[Any] = []
         try:
@@ -45,8 +72,8 @@ class Tracker:
             if run_id is None or not self._reopen(run_id):
                 experiment_id = self._experiment(home, experiment)
                 run_id = self._client.create_run(experiment_id, run_name=name).info.run_id
-        except MlflowException as error:
-            cause = str(error.message).partition("\n")[0][:300].rstrip(".")
+        except (MlflowException, SQLAlchemyError) as error:
+            cause = str(error).partition("\n")[0][:300].rstrip(".")
             where = (
                 "MLFLOW_TRACKING_URI"
                 if os.environ.get("MLFLOW_TRACKING_URI")
@@ -76,7 +103,8 @@ class Tracker:
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
-        self._metrics += (Metric(key, float(value), now, step) for key, value in metrics.items())
+        for key, value in metrics.items():
+            self._metrics.append(Metric(_metric_name(key), float(value), now, step))
 
     def flush(self) -> None:
         for batch in _batches(self._metrics, MOST_METRICS):
@@ -114,6 +142,12 @@ class Tracker:
         if found.lifecycle_stage != "active":  # a deleted experiment keeps its name
             return self._experiment(home, f"{name} (new)")
         return str(found.experiment_id)
+
+
+def _metric_name(key: str) -> str:
+    """`group/name`, where the name may hold a player's. MLflow wants a plain, short path."""
+    group, slash, name = key.partition("/")
+    return (group + slash + re.sub(r"[^\w .:-]", "_", name, flags=re.ASCII))[:250]
 
 
 def _with_prefix(values: Mapping[str, str], prefix: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sparring.infra.errors import ServiceError
-from sparring.infra.tracking import NO_CALLS_HOME, artifact_root, tracking_uri
+from sparring.infra.tracking import NO_CALLS_HOME, artifact_root, follow_move, tracking_uri
 
 HOST = "127.0.0.1"
 ONLY_TRACKING = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
@@ -29,6 +29,7 @@ def serve(home: Path, port: int, on_ready: Callable[[str], None]) -> None:
         cause = os.strerror(error.errno or 0)
         raise ServiceError(f"Cannot listen on port {port}: {cause}. Try another --port.") from None
 
+    follow_move(home)
     # -P keeps the current folder's modules from shadowing MLflow's.
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1", "--backend-store-uri", tracking_uri(home)]

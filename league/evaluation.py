@@ -1,36 +1,59 @@
 """One player's own figures."""
 
-import itertools
+from itertools import combinations
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from sparring.envs.errors import InputError
 from sparring.envs.seeds import check_seed
 from sparring.infra.workers import run_jobs
-from sparring.league.matches import Block, play_block
-from sparring.league.tournaments import BLOCK_GAMES, MAX_GAMES, check_workers
+from sparring.league.limits import MAX_GAMES, check_count, check_workers
+from sparring.league.matches import GameRecord, blocks, play_block, warm_up
+from sparring.league.scores import count_facts, interval, mean_facts
 from sparring.players.player import Player
+from sparring.players.registry import baselines
 from sparring.players.solved import grade
-from sparring.players.uniform import RandomPlayer
 
 
 def evaluate(
     player: Player, games: int, seed: int = 0, workers: int = 0, address: str | None = None
-) -> dict[str, float]:
-    """The exact measure of a solved game, and `games` games against `random` in both seats."""
-    if not 1 <= games <= MAX_GAMES:
-        raise InputError(f"The number of games must be from 1 to {MAX_GAMES:,}, not {games}.")
-    bounds = itertools.pairwise([*range(0, games, BLOCK_GAMES), games])
-    jobs = [(Block(check_seed(seed), start, stop), (0, 1)) for start, stop in bounds]
-    players = [player, RandomPlayer(player.game)]
-    results = np.array(
-        [
-            -record.score if record.swapped else record.score
-            for _, records in run_jobs(play_block, jobs, players, check_workers(workers), address)
-            for record in records
-        ]
-    )
-    return grade(player) | {
-        f"{name}_rate_vs_random": float(np.mean(results == result))
-        for name, result in (("win", 1), ("draw", 0), ("loss", -1))
+) -> dict[str, Any]:
+    """`games` games alone, or against each baseline in both seats. And any exact measure."""
+    game, games = player.game, check_count("The number of games", games, 1, MAX_GAMES)
+    schedule, workers = blocks(check_seed(seed), games), check_workers(workers)
+    field = [player, *(baselines(game) if game.seats == 2 else [])]
+    matches = [(0, *others) for others in combinations(range(1, len(field)), game.seats - 1)]
+    jobs = [((match, block), match) for match in matches for block in schedule]
+    played: dict[tuple[int, ...], list[GameRecord]] = {match: [] for match in matches}
+    warm_up(game)
+    for (match, _), records in run_jobs(_play, jobs, field, workers, address):
+        played[match] += (record._replace(moves=b"") for record in records)
+
+    if game.seats == 1:
+        return _alone(player, sorted(played[0,]))
+    figures = grade(player)
+    for (_, other), records in played.items():
+        results = np.array([record.result for record in records])
+        against = f"vs_{field[other].name.replace('-', '_')}"
+        for name, result in (("win", 1), ("draw", 0), ("loss", -1)):
+            figures[f"{name}_rate_{against}"] = float(np.mean(results == result))
+        figures[f"score_{against}"] = float(np.mean(results + 1) / 2)
+    return figures
+
+
+def _play(job: Any, *players: Player) -> list[GameRecord]:
+    return play_block(job[1], *players)
+
+
+def _alone(player: Player, records: list[GameRecord]) -> dict[str, Any]:
+    mean, low, high = interval(np.array([record.score for record in records], float))
+    facts = [record.facts for record in records]
+    return {
+        "mean_score": mean,
+        "low": low,
+        "high": high,
+        "mean_steps": fmean(record.steps for record in records),
+        **mean_facts(player.game, facts),
+        **count_facts(player.game, facts),
     }

@@ -1,6 +1,7 @@
 """Claiming the folder of a run or a tournament."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,3 +34,12 @@ def sole_writer(folder: Path) -> Iterator[None]:
 def contents(folder: Path) -> list[Path]:
     """What a folder holds besides its lock. Nothing, if there is no such folder."""
     return [path for path in folder.glob("*") if path.name != LOCK]
+
+
+def empty(folder: Path, last: str) -> None:
+    """Delete the contents. `last` goes last, so it still marks what an interruption leaves."""
+    for path in sorted(contents(folder), key=lambda path: path.name == last):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -30,19 +31,31 @@ class Rating:
     draws: int
     losses: int
 
+    @property
+    def figure(self) -> float:
+        return self.elo
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=Named)
+
 
 @dataclass(frozen=True)
-class Standings:
+class Standings(Generic[Row]):
     games: int
-    players: list[Rating]
-    """Best first."""
+    players: list[Row]
+    """Best first: each a `Rating`, or in a single-player game a `MeanScore`."""
     anchors: dict[str, float]
     """The ratings that were given, not fitted. With none, the mean rating is 0."""
     notes: list[str]
     """What a reader must know before trusting the figures."""
 
-    def __getitem__(self, name: str) -> Rating:
-        return {rating.name: rating for rating in self.players}[name]
+    def __getitem__(self, name: str) -> Row:
+        return {player.name: player for player in self.players}[name]
 
 
 def rate(
@@ -50,7 +63,7 @@ def rate(
     *,
     anchors: Mapping[str, float] | None = None,
     prior: float = PRIOR,
-) -> Standings:
+) -> Standings[Rating]:
     """Ratings from independent games, each `(first, second, the first's score: 1, 0.5 or 0)`.
 
     `anchors` fixes some players' ratings. Without any, `random` is 0 if it played, and otherwise
@@ -99,11 +112,12 @@ def standings(
     tally: Tally,
     anchors: Mapping[str, float] | None = None,
     prior: float = PRIOR,
-) -> Standings:
+) -> Standings[Rating]:
     """The standings of the players in `tally`. Those of `names` without a game are left out."""
     if not 0 <= prior < math.inf:
         raise InputError(f"The prior is a number of virtual draws, 0 or more, not {prior}.")
-    anchors = dict(anchors or ({"random": 0.0} if "random" in names else {}))
+    random_played = "random" in names and names.index("random") in np.append(tally.a, tally.b)
+    anchors = dict(anchors or ({"random": 0.0} if random_played else {}))
     check_anchors(anchors, names)
     fixed = {names.index(name): elo / ELO for name, elo in anchors.items()}
 

@@ -5,12 +5,15 @@ CREATE TABLE settings (
 );
 
 CREATE TABLE players (
-    id   INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE,
-    spec TEXT NOT NULL,         -- loads this very player again
-    step INTEGER UNIQUE         -- set for a run's own snapshots
+    id       INTEGER PRIMARY KEY,
+    name     TEXT UNIQUE,
+    spec     TEXT,              -- loads this very player again
+    checksum TEXT,              -- of a network's weights
+    step     INTEGER UNIQUE,    -- a run's own snapshot has this, and is named after the run's folder
+    CHECK ((step IS NULL) = (name IS NOT NULL AND spec IS NOT NULL))
 );
 
+-- Games for two.
 CREATE TABLE games (
     first  INTEGER NOT NULL REFERENCES players,  -- seat 0
     second INTEGER NOT NULL REFERENCES players,  -- seat 1
@@ -21,6 +24,18 @@ CREATE TABLE games (
     moves  BLOB NOT NULL,       -- each action as a little-endian 16-bit number
     PRIMARY KEY (first, second, round)
 ) WITHOUT ROWID;
+
+-- Games for one.
+CREATE TABLE episodes (
+    player INTEGER NOT NULL REFERENCES players,
+    round  INTEGER NOT NULL,    -- every player has the same seed in a round
+    seed   INTEGER NOT NULL,
+    score  NUMERIC NOT NULL,    -- the game's own
+    facts  TEXT NOT NULL,       -- JSON, such as {"max_tile": 2048}
+    ending TEXT NOT NULL,
+    moves  BLOB NOT NULL,
+    PRIMARY KEY (player, round)
+);
 
 CREATE TABLE measures (
     player INTEGER NOT NULL REFERENCES players,

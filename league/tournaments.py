@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import math
+import shlex
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,22 +18,19 @@ from sparring.envs.seeds import check_seed, derive
 from sparring.infra.cluster import usable_cores
 from sparring.infra.workers import run_jobs
 from sparring.league.folders import contents, sole_writer
-from sparring.league.matches import Block, GameRecord, play_block
-from sparring.league.ratings import Standings, check_anchors, standings
+from sparring.league.limits import MAX_GAMES, MAX_PLAYERS, check_count, check_workers
+from sparring.league.matches import Block, GameRecord, blocks, play_block, warm_up
+from sparring.league.ratings import Standings, check_anchors
 from sparring.league.report import write_report
 from sparring.league.store import FILE, Store
 from sparring.players.player import Player
 from sparring.players.registry import load, load_all
-from sparring.players.runs import PathLike, find_home
-
-BLOCK_GAMES = 100  # fixed, so that the games do not depend on the number of workers
-MAX_PLAYERS = 1_000
-MAX_GAMES = 10_000_000  # in all
-MAX_WORKERS = 4_096
+from sparring.players.runs import PathLike, absolute, find_home
+from sparring.players.solved import grade
 
 
 @dataclass(frozen=True)
-class TournamentResult(Standings):
+class TournamentResult(Standings[Any]):
     distinct_games: int
     """Games that differ in their players, seats or moves."""
     folder: Path
@@ -60,6 +59,8 @@ def tournament(
 ) -> TournamentResult:
     """Play `games` games between every two of `players`, which are specs, and rate them.
 
+    In a single-player game each plays `games` games, on the same seeds, for its mean score.
+
     The games and the report go to `out`, by default a new folder in the home. `resume` finishes
     the tournament that the same arguments began there. `workers` defaults to the number of cores,
     and with 0 no Ray starts. `on_progress` is called with the games played and their total.
@@ -68,40 +69,40 @@ def tournament(
     workers = check_workers(usable_cores() if workers is None else workers)
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the tournament to finish.")
-    folder = Path(out).expanduser().absolute() if out else _fresh_folder(root)
+    folder = absolute(out) if out else _fresh_folder(root)
     settings: dict[str, Any] = {
         "kind": "tournament",
         "entries": [str(spec) for spec in players],
-        "games": games,
+        "games": check_count("The number of games", games, 1, MAX_GAMES),
         "seed": check_seed(seed),
-        "anchors": dict(anchors or {}),
+        "anchors": {name: float(elo) for name, elo in (anchors or {}).items()},
     }
     if resume:
         entrants = _rejoin(folder, variant, settings, root)
     else:
         entrants = [player for spec in players for player in load_all(str(spec), variant, root)]
         _check_empty(folder)
-    _check_field([player.name for player in entrants], games, settings["anchors"])
+    _check_field(variant, [player.name for player in entrants], settings)
 
     with (
         sole_writer(folder),
         Store(folder) if resume else _begin(folder, entrants, settings) as store,
     ):
-        _play_rest(store, entrants, workers, address, on_progress or (lambda *_: None))
-        names = [player.name for player in entrants]
-        table = standings(names, store.tally(), store.settings["anchors"])
+        try:
+            _play_rest(store, entrants, workers, address, on_progress or (lambda *_: None))
+            for number, player in enumerate(entrants):
+                store.add_measures(number, grade(player) if player.readable else {})
+            store.commit()
+        except KeyboardInterrupt as stop:
+            again = shlex.join(["--out", str(folder), "--resume"])
+            stop.add_note(f"The finished games are kept. Add {again} to play the rest.")
+            raise
         return TournamentResult(
-            **vars(table),
+            **vars(store.standings()),
             distinct_games=store.distinct_games(),
             folder=folder,
             report=write_report(store),
         )
-
-
-def check_workers(workers: int) -> int:
-    if not 0 <= workers <= MAX_WORKERS:
-        raise InputError(f"The number of workers must be from 0 to {MAX_WORKERS:,}, not {workers}.")
-    return workers
 
 
 def _fresh_folder(home: Path) -> Path:
@@ -110,16 +111,16 @@ def _fresh_folder(home: Path) -> Path:
     return next(home / name for name in names if not (home / name).exists())
 
 
-def _check_field(names: list[str], games: int, anchors: Mapping[str, float]) -> None:
-    if not 2 <= len(names) <= MAX_PLAYERS:
-        raise InputError(f"A tournament needs from 2 to {MAX_PLAYERS:,} players, not {len(names)}.")
+def _check_field(game: Game, names: list[str], settings: dict[str, Any]) -> None:
+    check_count("The number of players", len(names), game.seats, MAX_PLAYERS)
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise InputError(f"{name!r} is entered twice. Give one of them ,name=SOMETHING.")
-    most = MAX_GAMES // (len(names) * (len(names) - 1) // 2)
-    if not 1 <= games <= most:
-        raise InputError(f"The games for each pair must be from 1 to {most:,}, not {games}.")
-    check_anchors(anchors, names)
+    most = MAX_GAMES // math.comb(len(names), game.seats)
+    check_count(f"With {len(names):,} players, --games", settings["games"], 1, most)
+    if settings["anchors"] and game.seats == 1:
+        raise InputError(f"{game.name} is ranked by mean score, not by Elo: leave out --anchor.")
+    check_anchors(settings["anchors"], names)
 
 
 def _check_empty(folder: Path) -> None:
@@ -132,8 +133,7 @@ def _check_empty(folder: Path) -> None:
 def _begin(folder: Path, players: list[Player], settings: dict[str, Any]) -> Store:
     _check_empty(folder)  # again, now that the lock is held
     game = players[0].game
-    named = [(player.name, player.spec) for player in players]
-    return Store.create(folder, game, named, opening_steps=game.opening_steps, **settings)
+    return Store.create(folder, game, players, opening_steps=game.opening_steps, **settings)
 
 
 def _rejoin(folder: Path, game: Game, settings: dict[str, Any], home: Path) -> list[Player]:
@@ -152,6 +152,7 @@ def _rejoin(folder: Path, game: Game, settings: dict[str, Any], home: Path) -> l
         for entrant in store.players():
             players.append(load(entrant.spec, game, home=home))
             players[-1].name = entrant.name
+            store.entrant_of(players[-1])
         return players
 
 
@@ -164,13 +165,18 @@ def _play_rest(
 ) -> None:
     """Play the blocks that the store lacks. Each is committed whole, so none is recorded twice."""
     games, seed, opening_steps = (store.settings[key] for key in ("games", "seed", "opening_steps"))
-    matches = list(itertools.combinations(range(len(players)), 2))
+    game = players[0].game
+    matches = list(itertools.combinations(range(len(players)), game.seats))
+    # Single players all get the same seeds.
+    seeds = [seed if game.seats == 1 else int(derive(seed, *match)[0]) for match in matches]
     jobs = [
-        _Job(match, Block(int(derive(seed, *match)[0]), start, stop, opening_steps))
-        for start, stop in itertools.pairwise([*range(0, games, BLOCK_GAMES), games])
-        for match in matches
-        if not store.has_round(match, start // len(match))
+        _Job(match, block)
+        for match, own_seed in zip(matches, seeds, strict=True)
+        for block in blocks(own_seed, games, opening_steps)
+        if not store.has_round(match, block.start // game.seats)
     ]
+    jobs.sort(key=lambda job: job.block.start)  # so that an unfinished one is still balanced
+    warm_up(game)
     total = games * len(matches)
     played = total - sum(job.block.stop - job.block.start for job in jobs)
     on_progress(played, total)

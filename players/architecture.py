@@ -1,16 +1,47 @@
 """The description of a network, which configs and snapshots share. It needs no torch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from sparring.envs.errors import unknown
 from sparring.envs.options import Options
+from sparring.envs.user_code import anchored, names_a_file
+
+KINDS = ("mlp", "conv", "residual")
+Size = Annotated[int, Field(ge=1, le=16)]
 
 
 class Architecture(Options):
-    kind: Literal["mlp"] = "mlp"
-    """A multi-layer perceptron with ReLU, shared by the policy and the value."""
+    kind: str = "mlp"
+    """`mlp`, `conv`, `residual`, or your own `file.py:Class`."""
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field(
         default=(256, 256), min_length=1, max_length=16
     )
-    """The width of each hidden layer."""
+    """The width of each dense layer."""
+    thermometer: bool = False
+    """`mlp`: give a small whole number one more input for each level that it can pass."""
+    channels: int = Field(default=32, ge=1, le=1024)
+    """`conv` and `residual`: the width of each convolution."""
+    kernels: tuple[tuple[Size, Size], ...] = Field(default=((2, 2),), min_length=1, max_length=8)
+    """`conv`: the height and width of each convolution. They all read the board, side by side."""
+    blocks: int = Field(default=2, ge=0, le=40)
+    """`residual`: the number of blocks, each of two 3x3 convolutions."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_just_the_kind(cls, value: Any) -> Any:
+        return {"kind": value} if isinstance(value, str) else value
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        if names_a_file(kind):
+            return anchored(kind)
+        if kind not in KINDS:
+            raise unknown("network", kind, [*KINDS, "file.py:Class"])
+        return kind
+
+    @property
+    def is_users(self) -> bool:
+        return self.kind not in KINDS

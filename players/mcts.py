@@ -17,6 +17,7 @@ import numpy as np
 
 from sparring.envs.arrays import Floats, Ints
 from sparring.envs.compiled import compiled
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.game import Game
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import mix
@@ -57,12 +58,11 @@ class MctsPlayer(PolicyPlayer):
     def policy(self, turns: Turns) -> Floats:
         """The result of one search, so itself a sample."""
         game, states = turns.batch.game, turns.states
+        assert isinstance(game, CompiledGame)
         visits = np.zeros((len(turns), game.action_count))
         tree = self._tree(game, states.shape[1])
         _search_all(game.logic, tree, states, turns.seats, turns.move_seeds, game.chance, visits)
-        if game.simultaneous:
-            return normalised(np.floor(visits))
-        return one_hot(visits.argmax(axis=1), game.action_count)
+        return choice_from(visits, game)
 
     def _tree(self, game: Game, state_size: int) -> Tree:
         nodes = self.simulations + 1
@@ -78,6 +78,13 @@ class MctsPlayer(PolicyPlayer):
             actions=np.zeros(game.seats, np.int64),
             rewards=np.zeros(game.seats),
         )
+
+
+def choice_from(visits: Floats, game: Game) -> Floats:
+    """The chance of each action, given the root's visits, (n, actions)."""
+    if game.simultaneous:
+        return normalised(np.floor(visits))
+    return one_hot(visits.argmax(axis=1), game.action_count)
 
 
 @compiled

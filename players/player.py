@@ -1,15 +1,18 @@
 """The one interface of everything that picks a move."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.base import ONLY_ROW, GameEnv
+from sparring.envs.adapters.base import AGENTS, ONLY_ROW, GameEnv
 from sparring.envs.arrays import Array, Bools, Floats, Ints
 from sparring.envs.batch import Batch
-from sparring.envs.errors import InputError
+from sparring.envs.errors import InputError, unknown
+from sparring.envs.foreign.batch import ForeignBatch
+from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
 from sparring.players.sampling import draw
@@ -50,6 +53,11 @@ class Turns:
     def masks(self) -> Bools:
         return self.batch.masks(self.rows, self.seats)
 
+    @property
+    def legal(self) -> Array:
+        """The legal actions of each turn, padded with -1: (n, k)."""
+        return self.batch.listed(self.rows, self.seats)
+
 
 class Player(ABC):
     """Picks moves in many games at once.
@@ -57,6 +65,9 @@ class Player(ABC):
     A choice depends on nothing but its own position and seed, so games replay exactly, however
     they are spread over batches and workers.
     """
+
+    readable = False
+    """Whether `policy` is exact and quick, so that the league grades it unasked."""
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -82,15 +93,28 @@ class Player(ABC):
         """By default a player reads the rules from its turns, and so plays any variant."""
         return game.name == self.game.name
 
-    def act(self, env: Any, agent: str | None = None) -> Any:
-        """The action to take in one of our environments: for `agent`, or the side to move."""
+    def act(
+        self, env: Any, agent: str | None = None, *, observation: Any = None, info: Any = None
+    ) -> Any:
+        """The action to take in `env`: for `agent`, or the side to move.
+
+        A user's Gymnasium or Parallel environment cannot be asked what it shows. For those, pass
+        the `observation` and `info` that its last `reset` or `step` returned.
+        """
+        self._acts += 1
+        if isinstance(self.game, ForeignGame):
+            batch = ForeignBatch.around(self.game, env, observation, info)
+            (driver,) = batch.drivers
+            seats = np.array([acting_seat(batch, driver.agents, agent)])
+            seeds = derive(self.seed, seats, self._acts)
+            (number,) = self.choose(Turns(batch, ONLY_ROW, seats, seeds, seeds))
+            return driver.seats[seats[0]].action(int(number))
         env = getattr(env, "unwrapped", env)
         if not isinstance(env, GameEnv) or hasattr(env, "num_envs") or not self.can_play(env.game):
             raise InputError(f"{self.name} needs an environment from make({self.game.spec!r}).")
-        seats = np.array([env.acting_seat(agent)])
-        self._acts += 1
-        seeds = derive(self.seed, env.seeds, seats), derive(self.seed, seats, self._acts)
-        return env.view.action(int(self.choose(Turns(env.batch, ONLY_ROW, seats, *seeds))[0]))
+        seats = np.array([acting_seat(env.batch, AGENTS[: env.game.seats], agent)])
+        own = derive(self.seed, env.seeds, seats), derive(self.seed, seats, self._acts)
+        return env.view.action(int(self.choose(Turns(env.batch, ONLY_ROW, seats, *own))[0]))
 
 
 class PolicyPlayer(Player):
@@ -101,6 +125,22 @@ class PolicyPlayer(Player):
 
     def choose(self, turns: Turns) -> Ints:
         return draw(self.policy(turns), turns.move_seeds)
+
+
+def acting_seat(batch: Batch, agents: Sequence[Any], agent: Any) -> int:
+    """The seat of `agent`, or of the only side to move. It must have a move to make."""
+    seats: list[int] = batch.waiting()[1].tolist()
+    if not seats:
+        raise InputError("The game is over: call reset().")
+    if agent is None:
+        if len(seats) > 1:
+            raise InputError("Both sides move at once here: say which agent is to act.")
+        return seats[0]
+    if agent not in agents:
+        raise unknown("agent", str(agent), map(str, agents))
+    if agents.index(agent) not in seats:
+        raise InputError(f"It is not the turn of {agent}.")
+    return agents.index(agent)
 
 
 def one_hot(actions: Ints, action_count: int) -> Floats:

@@ -11,6 +11,8 @@ from sparring.players.player import Player, Turns
 class RandomSplit(Player):
     """It derives its cuts from the game's seed, and so keeps to them for a whole game."""
 
+    readable = True
+
     def choose(self, turns: Turns) -> Ints:
         options, states = turns.batch.game.options, turns.states
         chips, count = options["chips"], options["matches"] - 1

@@ -1,5 +1,6 @@
-"""Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, or a snapshot's path."""
+"""Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, a snapshot or a user's file."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Callable
 from pathlib import Path
@@ -7,17 +8,20 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.game import Game
-from sparring.envs.options import Options, split_pairs
+from sparring.envs.options import Options, plain_value, split_pairs
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
+from sparring.envs.user_code import anchored, names_a_file
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
 from sparring.players.snapshot import SUFFIX, Snapshot
 from sparring.players.solved import TablePlayer
 from sparring.players.uniform import RandomPlayer
+from sparring.players.users import UsersPlayer
 
 
 class BuiltIn(NamedTuple):
@@ -33,7 +37,12 @@ def _mcts(game: Game, simulations: str) -> Player:
     count = int(simulations) if simulations.isdecimal() and len(simulations) < 20 else 0
     if not 1 <= count <= MAX_SIMULATIONS:
         raise InputError(f"mcts takes from 1 to {MAX_SIMULATIONS:,} simulations, as in mcts:400.")
-    return MctsPlayer(game, count)
+    if isinstance(game, CompiledGame):
+        return MctsPlayer(game, count)
+    player: Player = pkgutil.resolve_name("sparring.players.copying_mcts:CopyingMctsPlayer")(
+        game, count
+    )
+    return player
 
 
 def _lazily(name: str) -> Callable[[Game], Player]:
@@ -67,6 +76,7 @@ class PlayerOptions(Options):
 
 class SnapshotOptions(PlayerOptions):
     sample: bool | None = None
+    network: str | None = None
 
 
 def load(
@@ -86,14 +96,24 @@ def load(
 def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     """The players that `spec` names: one, or for `ID@all` a run's every snapshot."""
     head, *listed = spec.split(",")
-    built_in = head.partition(":")[0] in BUILT_IN
     values = split_pairs(listed)
-    options = (PlayerOptions if built_in else SnapshotOptions).read(values, "player option")
-    if isinstance(options, SnapshotOptions):
-        found = _snapshot_paths(head, home)
-        players = {fixed: load_file(path, game, options.sample) for fixed, path in found.items()}
-    else:
+    players: dict[str, Player]
+    if names_a_file(head):
+        theirs = {key: plain_value(text) for key, text in values.items() if key != "name"}
+        ours = {key: text for key, text in values.items() if key not in theirs}
+        options = PlayerOptions.read(ours, "player option")
+        players = {anchored(head): UsersPlayer(game, anchored(head), theirs)}
+    elif head.partition(":")[0] in BUILT_IN:
+        options = PlayerOptions.read(values, "player option")
         players = {head: _built_in(head, game)}
+    else:
+        options = SnapshotOptions.read(values, "player option")
+        if options.network:
+            values["network"] = anchored(options.network)
+        players = {
+            fixed: load_file(path, game, options.sample, values.get("network"))
+            for fixed, path in snapshot_paths(head, home).items()
+        }
 
     tail = "".join(f",{key}={value}" for key, value in values.items() if key != "name")
     for fixed, player in players.items():
@@ -124,7 +144,7 @@ def _built_in(head: str, game: Game) -> Player:
     return entry.build(game)
 
 
-def _snapshot_paths(head: str, home: Path) -> dict[str, Path]:
+def snapshot_paths(head: str, home: Path) -> dict[str, Path]:
     """The files that `head` means now, each under a spec that will always mean it."""
     if head.endswith(SUFFIX):
         path = absolute(head)
@@ -142,14 +162,26 @@ def _snapshot_paths(head: str, home: Path) -> dict[str, Path]:
     return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
 
 
-def load_file(path: Path, game: Game, sample: bool | None = None) -> Player:
-    """The player of a snapshot file."""
+def load_file(
+    path: Path, game: Game, sample: bool | None = None, network: str | None = None
+) -> Player:
+    """The player of a snapshot file. A user's own `network` runs only if it is named here."""
     snapshot = Snapshot.read(path)
     if not game.plays_like(snapshot.game):
         raise InputError(
             f"{path} was trained for {snapshot.game.spec}, and cannot play {game.spec}."
         )
-    from sparring.players.networks import NetworkPlayer  # only networks pay for importing torch
+    if snapshot.architecture.is_users != bool(network):
+        if network:
+            raise InputError(f"{path} has one of Sparring's own networks: leave out network.")
+        raise InputError(
+            f"{path} needs the code of its network. If you trust that, add "
+            f",network={snapshot.architecture.kind} to the player."
+        )
+    if network:
+        architecture = snapshot.architecture.model_copy(update={"kind": network})
+        snapshot = dataclasses.replace(snapshot, architecture=architecture)
+    from sparring.players.networks.player import NetworkPlayer  # only networks pay for torch
 
     try:
         return NetworkPlayer(game, snapshot, sample)

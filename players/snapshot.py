@@ -7,7 +7,7 @@ from typing import Self
 
 from sparring.envs.arrays import Array
 from sparring.envs.game import Game
-from sparring.envs.registry import find_game
+from sparring.envs.registry import stored_game
 from sparring.players.architecture import Architecture
 from sparring.players.storage import Format, read_tensors, write_tensors
 
@@ -40,10 +40,10 @@ class Snapshot:
     def read(cls, path: Path) -> Self:
         fields, weights = read_tensors(path, FORMAT)
         try:
-            game = find_game(fields["game"], **fields["options"])
+            game = stored_game(fields["game"], fields["options"])
             architecture = Architecture.read(fields["network"], "network setting")
             return cls(
                 game, architecture, fields["step"], fields["seed"], fields["sample"], weights
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FORMAT.damaged(path, str(error).rstrip(".")) from None

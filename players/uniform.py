@@ -7,6 +7,8 @@ from sparring.players.player import Player, Turns, normalised
 class RandomPlayer(Player):
     """Uniform over the legal actions."""
 
+    readable = True
+
     def choose(self, turns: Turns) -> Ints:
         batch = turns.batch
         places = turns.move_seeds % batch.legal_counts[turns.rows, turns.seats]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.envs.arrays import Floats, Ints
-from sparring.envs.batch import Batch
 from sparring.envs.game import Game
 from sparring.envs.seeds import MAX_SEED, derive
 from sparring.league.matchmaking import Opponent
@@ -21,7 +20,7 @@ class Arena:
     def __init__(self, game: Game, size: int, seed: int, lineup: Sequence[Opponent]) -> None:
         self._random = np.random.default_rng(seed)
         self._seeds = np.zeros(size, np.int64)
-        self.batch = Batch.new(game, self._seeds)
+        self.batch = game.batch(self._seeds)
         self._seated = np.full((size, game.seats), LEARNER)  # LEARNER, or a key of `_players`
         self._players: dict[int, Player] = {}
         self._returns = np.zeros((size, game.seats))
@@ -57,6 +56,13 @@ class Arena:
         rewards = self.batch.step(actions)
         self._returns += rewards
         return rewards
+
+    def forgone(self, rows: Ints) -> Turns:
+        """The learner's turns that would have come next in the truncated games of `rows`."""
+        batch = self.batch.uncut(rows)
+        places, seats = batch.waiting()
+        turns = Turns.of(batch, places, seats, self._seeds[rows[places]])
+        return turns[self._seated[rows[places], seats] == LEARNER]
 
     def replace(self, rows: Ints) -> None:
         """Count the finished games in `rows`, and start new ones there."""

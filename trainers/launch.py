@@ -1,12 +1,12 @@
 """`train`: everything that can be refused is checked here, before Ray starts or a file changes."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sparring.envs.errors import InputError, unknown
+from sparring.envs.registry import find_game
 from sparring.infra.cluster import ray_session
 from sparring.league import store
 from sparring.league.folders import contents, sole_writer
@@ -18,6 +18,7 @@ from sparring.trainers.checkpoint import Checkpoint
 from sparring.trainers.plan import Plan
 from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, TrainResult
+from sparring.trainers.settings import Settings
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 FIXED = ("game", "algorithm", "network")  # a run's weights and ratings depend on these
@@ -57,8 +58,9 @@ def train(
         if resume:
             return _continue(folder, recipe, changes, more_time=time is not None)
         _check_vacant(folder, force)
-        plan = Plan.of(resolve(recipe | changes), folder)
-        return plan, Checkpoint(flatten(plan.settings.model_dump(mode="json")), recipe)
+        plan = Plan.of(_settle(recipe | changes), folder, {})
+        plan.first_weights()
+        return plan, Checkpoint(folder.name, _dotted(plan), recipe, _pins(plan))
 
     prepare()  # so that a mistake leaves no folder behind
     with sole_writer(folder):
@@ -66,9 +68,21 @@ def train(
         from sparring.trainers.run import run  # RLlib takes seconds to import
 
         with ray_session(plan.runners, address):
-            if force:
-                _empty(folder)
             return run(plan, state, on_progress or (lambda _: None))
+
+
+def _settle(values: Values) -> Settings:
+    """Validated settings, in which the game means the same from any folder."""
+    settings = resolve(values)
+    return settings.model_copy(update={"game": find_game(settings.game).spec})
+
+
+def _dotted(plan: Plan) -> Values:
+    return flatten(plan.settings.model_dump(mode="json"))
+
+
+def _pins(plan: Plan) -> dict[str, str]:
+    return {spec: player.spec for spec, player in plan.rivals.items()}
 
 
 def _run_folder(home: Path, run_id: str) -> Path:
@@ -94,15 +108,6 @@ def _check_vacant(folder: Path, force: bool) -> None:
         )
 
 
-def _empty(folder: Path) -> None:
-    """Delete a run. The checkpoint goes last, so that what an interruption leaves is still one."""
-    for path in sorted(contents(folder), key=lambda path: path.name == checkpoint.FILE):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-
-
 def _continue(
     folder: Path, recipe: Values, changes: Values, more_time: bool
 ) -> tuple[Plan, Checkpoint]:
@@ -112,13 +117,10 @@ def _continue(
             raise unknown("run", folder.name, runs)
         raise InputError(f"{folder.parent} has no run to resume. Leave out --resume to start one.")
     state = Checkpoint.read(folder)
-    if state.steps:
-        with store.Store(folder):  # the ratings must not silently start again
-            pass
     removed = state.recipe.keys() - recipe.keys()
     kept = {key: value for key, value in state.settings.items() if key not in removed}
     edited = dict(item for item in recipe.items() if item not in state.recipe.items())
-    before, settings = resolve(state.settings), resolve(kept | edited | changes)
+    before, settings = resolve(state.settings), _settle(kept | edited | changes)
     for key in FIXED:
         if getattr(settings, key) != getattr(before, key):
             raise InputError(
@@ -129,5 +131,16 @@ def _continue(
         spent = settings.steps is not None and state.steps >= settings.steps
         budget = {"time": state.seconds + settings.time, "steps": None if spent else settings.steps}
         settings = settings.model_copy(update=budget)
-    state.settings, state.recipe = flatten(settings.model_dump(mode="json")), recipe
-    return Plan.of(settings, folder), state
+    plan = Plan.of(settings, folder, state.players)
+    if state.steps:
+        with store.Store(folder) as league:  # the ratings must not silently start again
+            if not plan.game.plays_like(league.game):
+                raise InputError(f"The spaces of {plan.game.spec} have changed. Start another run.")
+            for rival in plan.rivals.values():
+                league.entrant_of(rival)
+    if state.run_id != folder.name:  # a copy must not write to the original's MLflow run
+        state.run_id, state.mlflow_run_id = folder.name, None
+    state.settings, state.recipe = _dotted(plan), recipe
+    state.players |= _pins(plan)
+    state.clock.advance(state.clock.spent, settings)
+    return plan, state

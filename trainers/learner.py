@@ -1,74 +1,98 @@
-"""PPO's loss and minibatch loop, as an RLlib `TorchLearner`.
+"""An RLlib `TorchLearner` that owns its minibatch loop.
 
 RLlib's generic loop slices batch objects, logs and checks gradients at every minibatch, which
 doubles the cost of a small network's update. This one keeps to tensors until the batch is done.
 """
 
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from ray.rllib.core import DEFAULT_MODULE_ID
-from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
-from sparring.envs.seeds import mix
-from sparring.trainers.runner import STEPS
-from sparring.trainers.settings import PPOSettings
+from sparring.players.networks.network import Network
+from sparring.trainers.schedule import value_at
+from sparring.trainers.settings import Settings
 
-FIGURES = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction")
+SLOW = "slow_network"
+UNIT_RATE = (
+    0.05  # how far the unit of value moves, in an iteration, towards the size of the returns
+)
+
+Tensors = dict[str, Tensor]
 
 
-class PPOLearner(TorchLearner):
+class BatchLearner(TorchLearner):
+    """An algorithm's own learner cuts a batch into minibatches, and gives the loss of each."""
+
     config: Any
+
+    def build(self) -> None:
+        super().build()
+        self.settings: Settings = self.config.settings
+        self.network: Network = self.module[DEFAULT_MODULE_ID].network
+        self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
+        """A running average of the weights: DQN's target, and PPO's magnet."""
+        self.steps, self.progress = 0, 0.0
+        self.figures: Tensors = {}
+        """What to log about the last minibatch."""
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = self.get_parameters(self.module[module_id])
-        adam = torch.optim.Adam(parameters, self.config.settings.ppo.learning_rate, fused=True)
+        adam = torch.optim.Adam(parameters, fused=True)
         self.register_optimizer(module_id=module_id, optimizer=adam, params=parameters)
 
+    @abstractmethod
+    def minibatches(self, batch: Tensors) -> Iterator[Tensors]: ...
+
+    @abstractmethod
+    def compute_loss_for_module(self, *, batch: Tensors, fwd_out: Tensors, **_: Any) -> Tensor:
+        """Of one minibatch. It also sets `figures`."""
+
     def update(self, *args: Any, **kwargs: Any) -> dict[str, float]:
-        """Learn from the columns in `training_data`, and return the means of FIGURES."""
-        settings: PPOSettings = self.config.settings.ppo
+        """Learn from the columns in `training_data`, and return the means of the figures."""
+        self.steps, self.progress = kwargs["timesteps"]["steps"], kwargs["timesteps"]["progress"]
         columns = kwargs["training_data"].batch[DEFAULT_MODULE_ID]
         batch = {key: torch.as_tensor(array, device=self.device) for key, array in columns.items()}
-        advantages = batch[Columns.ADVANTAGES]
-        spread = advantages.std(correction=0) + 1e-8
-        batch[Columns.ADVANTAGES] = (advantages - advantages.mean()) / spread
+        settings, module = self.settings.learning, self.module[DEFAULT_MODULE_ID]
+        optimizer, parameters = self.get_optimizer(), list(module.parameters())
+        rate = optimizer.param_groups[0]["lr"] = value_at(settings.learning_rate, self.progress)
 
-        module, optimizer = self.module[DEFAULT_MODULE_ID], self.get_optimizer()
-        parameters = list(module.parameters())
-        shuffler = torch.Generator()
-        shuffler.manual_seed(mix(self.config.settings.seed, kwargs["timesteps"][STEPS]))
-        parts = max(round(len(advantages) / settings.minibatch_size), 1)
-        self._figures: list[Tensor] = []
-        for _ in range(settings.epochs):
-            order = torch.randperm(len(advantages), generator=shuffler).to(self.device)
-            for indices in order.tensor_split(parts):
-                minibatch = {key: column.index_select(0, indices) for key, column in batch.items()}
-                out = module.forward_train(minibatch)
-                optimizer.zero_grad()
-                self.compute_loss_for_module(batch=minibatch, fwd_out=out).backward()
-                torch.nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm, foreach=True)
-                optimizer.step()
+        history = []
+        for minibatch in self.minibatches(batch):
+            out = module.forward_train(minibatch)
+            loss = self.compute_loss_for_module(batch=minibatch, fwd_out=out)
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm, foreach=True)
+            optimizer.step()
+            history.append(torch.stack(list(self.figures.values())).detach())
         self._weights_seq_no += 1
-        return dict(zip(FIGURES, torch.stack(self._figures).mean(dim=0).tolist(), strict=True))
+        means = torch.stack(history).mean(dim=0).tolist()
+        return dict(zip(self.figures, means, strict=True), learning_rate=rate)
 
-    def compute_loss_for_module(
-        self, *, batch: dict[str, Tensor], fwd_out: dict[str, Tensor], **_: Any
-    ) -> Tensor:
-        """The clipped objective of Schulman et al. (2017), with a value loss and entropy bonus."""
-        settings: PPOSettings = self.config.settings.ppo
-        logits, values = fwd_out[Columns.ACTION_DIST_INPUTS], fwd_out[Columns.VF_PREDS]
-        log_chances = logits.log_softmax(dim=1)
-        taken = log_chances.gather(1, batch[Columns.ACTIONS][:, None]).squeeze(1)
-        log_ratio = taken - batch[Columns.ACTION_LOGP]
-        ratio, advantages = log_ratio.exp(), batch[Columns.ADVANTAGES]
-        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-        value_loss = torch.nn.functional.mse_loss(values, batch[Columns.VALUE_TARGETS])
-        entropy = -(logits.softmax(dim=1) * log_chances).sum() / len(logits)
-        with torch.no_grad():
-            kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != clipped).float().mean()
-            self._figures.append(torch.stack([policy_loss, value_loss, entropy, kl, clip_fraction]))
-        return policy_loss + settings.value_weight * value_loss - settings.entropy * entropy
+    def fit_unit(self, returns: Tensor) -> None:
+        """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""
+        self.network.unit.lerp_(returns.square().mean().sqrt().clamp(min=1), UNIT_RATE)
+
+    def follow(self, rate: float) -> None:
+        """Move the slow copy this share of the way to the network."""
+        current = self.network.state_dict()
+        for name, tensor in self.slow.state_dict().items():
+            if tensor.is_floating_point():
+                tensor.lerp_(current[name], rate)
+
+    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
+        state: dict[str, Any] = super().get_state(components, **kwargs)
+        if self._check_component(SLOW, components, kwargs.get("not_components")):
+            state[SLOW] = {name: t.cpu().numpy() for name, t in self.slow.state_dict().items()}
+        return state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        if SLOW in state:
+            self.slow.load_state_dict({name: torch.tensor(a) for name, a in state[SLOW].items()})

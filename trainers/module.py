@@ -5,10 +5,10 @@ from typing import Any
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
-from sparring.players.networks import Network
+from sparring.players.networks.network import Network
 
-MASKS = "action_mask"
-"""The column of legal actions, beside RLlib's own."""
+LEGAL = "legal_actions"
+"""A column beside RLlib's own: lists padded with -1. `Columns.ACTIONS` are places in them."""
 
 
 class MaskedModule(TorchRLModule):
@@ -20,7 +20,7 @@ class MaskedModule(TorchRLModule):
         self.network = Network(self.model_config["game"], self.model_config["architecture"])
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        logits, values = self.network(batch[Columns.OBS], batch[MASKS])
+        logits, values = self.network(batch[Columns.OBS], batch[LEGAL])
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.VF_PREDS: values}
 
     def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:

@@ -1,19 +1,33 @@
-"""A run's settings, with everything that they name looked up."""
+"""A run's settings, with everything that they name looked up and tried out."""
 
-import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import usable_cores
+from sparring.league.matchmaking import Opponent
 from sparring.players.player import Player
-from sparring.players.registry import load
-from sparring.trainers.settings import Settings
+from sparring.players.registry import load, snapshot_paths
+from sparring.players.snapshot import Snapshot
+from sparring.trainers.settings import Phase, Settings
 
 CORES_PER_RUNNER = 4  # the learner does most of the work, and a remote runner takes 500 MB
+MAX_REPLAY_GB = 32
+TRIAL_GAMES = 8
+
+
+class Stage(NamedTuple):
+    """What a phase plays."""
+
+    game: Game
+    baselines: list[Opponent]
+    latest_ratio: float
 
 
 @dataclass(frozen=True)
@@ -22,28 +36,116 @@ class Plan:
     folder: Path
     game: Game
     runners: int
-    anchors: list[Player]
-    baselines: list[Player]
+    stages: list[Stage]
+    rivals: dict[str, Player]
+    """The anchors and baselines, by their specs in the settings. Each snapshot meets them all."""
 
     @classmethod
-    def of(cls, settings: Settings, folder: Path) -> Self:
-        game, home = find_game(settings.game), folder.parent
-        anchors = [load(spec, game, home=home) for spec in settings.rating.anchors]
-        baselines = [load(spec, game, home=home) for spec in settings.self_play.baselines]
-        for key, players in (("rating.anchors", anchors), ("self_play.baselines", baselines)):
-            if len({player.name for player in players}) < len(players):
-                raise InputError(f"{key} has a player twice: keep one.")
-            if any(player.spec.startswith(f"{folder.name}@") for player in players):
-                raise InputError(f"{key} cannot name the run itself: it plays its own snapshots.")
-        if settings.time is None and settings.steps is None:
+    def of(cls, settings: Settings, folder: Path, pinned: Mapping[str, str]) -> Self:
+        """`pinned` has what specs meant when the run began."""
+        game, phases = find_game(settings.game), settings.phases or (Phase(),)
+        if phases[-1].is_endless and not (settings.time or settings.steps):
             raise InputError("The config sets no end. Give --time, or set time or steps in it.")
+        if len(set(settings.rating.anchors)) < len(settings.rating.anchors):
+            raise InputError("rating.anchors has a player twice: keep one.")
+        shares = [_shares(settings, phase) if game.seats == 2 else {} for phase in phases]
+        specs = [*settings.rating.anchors, *(spec for listed in shares for spec in listed)]
+        rivals = _rivals(specs, game, folder, pinned)
+
+        stages = []
+        for phase, listed in zip(phases, shares, strict=True):
+            variant, ratio = _variant(game, phase), phase.play_against_latest_model_ratio
+            baselines = [Opponent(share, rivals[spec]) for spec, share in listed.items()]
+            for spec in listed:
+                if not rivals[spec].can_play(variant):
+                    raise InputError(f"The baseline {spec} cannot play the phase's {variant.spec}.")
+            usual = settings.self_play.play_against_latest_model_ratio
+            stages.append(Stage(variant, baselines, usual if ratio is None else ratio))
+        _check_learner(settings, game)
         fitted = usable_cores() // CORES_PER_RUNNER
         runners = fitted if settings.workers is None else settings.workers
-        return cls(settings, folder, game, runners, anchors, baselines)
+        return cls(settings, folder, game, runners, stages, rivals)
 
-    def share_done(self, steps: int, seconds: float) -> float:
-        """How much of the nearer budget is spent."""
-        settings = self.settings
-        return min(
-            max(steps / (settings.steps or math.inf), seconds / (settings.time or math.inf)), 1
+    def first_weights(self) -> Snapshot | None:
+        """The snapshot of `init_from`. It may come from another variant with the same spaces."""
+        spec, network = self.settings.init_from, self.settings.network
+        if spec is None:
+            return None
+        path, *more = snapshot_paths(spec, self.folder.parent).values()
+        if more or self.folder.resolve() in path.resolve().parents:
+            raise InputError("init_from must name one snapshot, from outside the run itself.")
+        snapshot = Snapshot.read(path)
+        theirs, ours = (dict(each) for each in (snapshot.architecture, network))
+        if network.is_users and snapshot.architecture.is_users:
+            theirs = ours  # its file may have moved, so the weights decide
+        if changes := [f"network.{k}={_written(v)}" for k, v in theirs.items() if v != ours[k]]:
+            raise InputError(f"{spec} has another network. To match it, set {' '.join(changes)}.")
+        from sparring.players.networks.player import restore
+
+        try:
+            restore(self.game, snapshot)
+        except RuntimeError:
+            raise InputError(
+                f"{spec} was trained for {snapshot.game.spec}, and does not fit {self.game.spec}."
+            ) from None
+        return snapshot
+
+
+def _written(value: object) -> str:
+    return f"[{','.join(map(_written, value))}]" if isinstance(value, tuple) else str(value)
+
+
+def _shares(settings: Settings, phase: Phase) -> dict[str, float]:
+    return settings.self_play.baselines if phase.baselines is None else phase.baselines
+
+
+def _rivals(
+    specs: Iterable[str], game: Game, folder: Path, pinned: Mapping[str, str]
+) -> dict[str, Player]:
+    rivals = {}
+    for spec in dict.fromkeys(specs):
+        name = next((part[5:] for part in spec.split(",")[1:] if part.startswith("name=")), spec)
+        player = rivals[spec] = load(pinned.get(spec, spec), game, home=folder.parent)
+        player.name = name
+        if player.spec.startswith((f"{folder.name}@", f"{folder}/")):
+            raise InputError(f"{spec} is the run itself, which cannot be an anchor or a baseline.")
+    if len({player.name for player in rivals.values()}) < len(rivals):
+        raise InputError("Two of the anchors and baselines have the same name: change one.")
+    return rivals
+
+
+def _variant(game: Game, phase: Phase) -> Game:
+    variant = find_game(game, **phase.options)
+    ours, theirs = ((g.seats, g.action_count, g.observation_space.shape) for g in (game, variant))
+    if ours != theirs:
+        raise InputError(
+            f"A phase cannot play {variant.spec}: its observations or actions are not those of "
+            f"{game.spec}."
         )
+    if variant.batch(np.arange(TRIAL_GAMES)).over.all():
+        raise InputError(f"{variant.spec} is over before its first move: start it elsewhere.")
+    return variant
+
+
+def _check_learner(settings: Settings, game: Game) -> None:
+    if game.seat_spaces and not settings.mask_actions:
+        raise InputError("The seats of this game have different spaces: leave mask_actions on.")
+    if settings.algorithm == "dqn":
+        step_bytes = 2 * (game.observation_space.low.nbytes + 4 * game.most_legal)
+        if (size := settings.dqn.capacity * step_bytes / 1e9) > MAX_REPLAY_GB:
+            raise InputError(
+                f"The replay would take {size:,.0f} GB, and the limit is {MAX_REPLAY_GB}. "
+                "Lower dqn.capacity."
+            )
+    if settings.network.kind == "mlp" and settings.device != "cuda":
+        return  # that fits any game, which spares a mistake further on the wait for torch
+    import torch
+
+    from sparring.players.networks.network import Network
+
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no GPU. Set device=auto.")
+    batch = game.batch(np.arange(TRIAL_GAMES))
+    inputs = batch.observe(*batch.waiting()), batch.listed(*batch.waiting())
+    with torch.random.fork_rng(devices=[]):
+        Network(game, settings.network)(*map(torch.from_numpy, inputs))

@@ -1,5 +1,6 @@
 """Reading a config, by name or from a file, and laying changes over it."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -37,7 +38,9 @@ def read_recipe(config: str) -> Values:
         raise unknown("config", config, named)
     if not isinstance(values, dict):
         raise InputError(f"{config} is not a config: it must have lines such as 'game: forest'.")
-    return flatten(values)
+    # As JSON would hold them, so that they compare equal to those in a checkpoint.
+    plain: Values = json.loads(json.dumps(flatten(values), default=str, skipkeys=True))
+    return plain
 
 
 def read_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Values:
@@ -54,7 +57,7 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Values:
     flat: Values = {}
     for name, value in values.items():
         key = f"{prefix}{name}"
-        is_section = any(known.startswith(f"{key}.") for known in keys)
+        is_section = key != "phases" and any(known.startswith(f"{key}.") for known in keys)
         if is_section and (value is None or isinstance(value, Mapping)):
             flat |= flatten(value or {}, f"{key}.")
         else:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import pkgutil
 import platform
 import time
 from collections import defaultdict
@@ -12,23 +13,30 @@ from statistics import fmean
 import yaml
 
 from sparring.envs.errors import InputError
+from sparring.infra.signals import stop_requests
 from sparring.infra.tracking import Tracker
+from sparring.league.folders import empty
 from sparring.league.matchmaking import Matchmaker
 from sparring.league.pool import Pool
 from sparring.league.report import write_report
 from sparring.league.store import FILE, Store
 from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
-from sparring.players.solved import grade
 from sparring.players.storage import write_atomically
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers import checkpoint
+from sparring.trainers.algorithm import TRAIN, SelfPlay
+from sparring.trainers.checkpoint import Checkpoint, read_replay, write_replay
+from sparring.trainers.phases import Spent
 from sparring.trainers.plan import Plan
-from sparring.trainers.ppo import TRAIN, SelfPlayPPO
 from sparring.trainers.results import Progress, TrainResult
-from sparring.trainers.signals import stop_requests
 
+ALGORITHMS = {
+    "ppo": "sparring.trainers.ppo.algorithm:SelfPlayPPO",
+    "dqn": "sparring.trainers.dqn.algorithm:SelfPlayDQN",
+}
 LOG_SECONDS = 1.0  # the figures of quicker iterations are averaged into one point of a curve
 SAVE_SECONDS = 30.0  # between checkpoints, at most
+REPLAY_SECONDS = 600.0  # between copies of the replay, which can be gigabytes
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
 
 
@@ -44,20 +52,27 @@ def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) 
             state.settings | versions | {"version.python": platform.python_version()}
         )
 
-        algorithm = SelfPlayPPO.build(plan.game, plan.settings, plan.runners)
+        kind: type[SelfPlay] = pkgutil.resolve_name(ALGORITHMS[plan.settings.algorithm])
+        algorithm = kind.build(plan.game, plan.settings, plan.runners)
         stack.callback(algorithm.stop)
         if state.tensors:
             algorithm.load_tensors(state.tensors)
-            algorithm.steps = state.steps
+            algorithm.steps, algorithm.games, _ = state.clock.spent
+            if replay := read_replay(plan.folder):
+                algorithm.load_memory(replay)
+            del replay
         else:
+            if first := plan.first_weights():
+                algorithm.load_weights(first.weights)
             state.tensors = algorithm.tensors()
+            empty(plan.folder, checkpoint.FILE)  # what --force replaces, now that all else works
             state.write(plan.folder)  # from here on, the folder is a run that can be resumed
         config = yaml.safe_dump(plan.settings.model_dump(mode="json"), sort_keys=False)
         write_atomically(plan.folder / "config.yaml", config.encode())
 
         stop = stack.enter_context(stop_requests())
         loop = _Loop(plan, state, algorithm, stack.enter_context(_open_store(plan)), tracker)
-        while plan.share_done(state.steps, state.seconds) < 1 and not stop.is_set():
+        while state.clock.progress(plan.settings) < 1 and not stop:
             loop.iterate()
             on_progress(loop.progress())
         result = loop.finish()
@@ -79,76 +94,87 @@ class _Loop:
     """
 
     def __init__(
-        self, plan: Plan, state: Checkpoint, algorithm: SelfPlayPPO, store: Store, tracker: Tracker
+        self, plan: Plan, state: Checkpoint, algorithm: SelfPlay, store: Store, tracker: Tracker
     ) -> None:
         self._plan, self._state, self._algorithm = plan, state, algorithm
         self._store, self._tracker = store, tracker
         self._figures: dict[str, list[float]] = defaultdict(list)
-        self._pool = Pool(store, plan.settings.rating, plan.anchors)
+        rivals, settings = list(plan.rivals.values()), plan.settings
+        self._pool = Pool(store, settings.rating, rivals, settings.network)
         self._snapshot_step = max(self._pool.steps, default=-1)
         if self._snapshot_step < state.steps:
             self._snapshot()
-        self._elo = self._pool.write_index()[store.snapshots()[state.steps].name].elo
-        self._matchmaker = Matchmaker(
-            plan.settings.self_play, self._pool, plan.baselines, plan.settings.seed, state.swaps
-        )
+        self._strength = self._pool.write_index()[store.snapshots()[state.steps].name].figure
+        self._matchmaker = Matchmaker(settings.self_play, self._pool, settings.seed, state.swaps)
         self._origin = time.monotonic() - state.seconds
         self._began = self._logged = state.steps, state.seconds
-        self._saved = state.seconds
+        self._progress_at_first = state.clock.progress(settings)
+        self._saved = self._saved_replay = state.seconds
 
     def iterate(self) -> None:
-        state, algorithm = self._state, self._algorithm
-        algorithm.lineup = self._matchmaker.lineup(state.steps)
-        figures = algorithm.train()[TRAIN]
+        state, algorithm, settings = self._state, self._algorithm, self._plan.settings
+        phase = state.clock.phase
+        algorithm.game, baselines, latest_ratio = self._plan.stages[phase]
+        algorithm.lineup = self._matchmaker.lineup(state.steps, baselines, latest_ratio)
+        algorithm.progress = state.clock.progress(settings)
+        figures = algorithm.train()[TRAIN] | ({"phase": phase} if settings.phases else {})
         if not all(map(math.isfinite, figures.values())):
             raise InputError(
                 f"The loss diverged at step {algorithm.steps:,}. The last checkpoint is intact: "
-                "resume with a lower ppo.learning_rate."
+                f"resume with a lower {settings.algorithm}.learning_rate."
             )
-        state.steps, state.iterations = algorithm.steps, state.iterations + 1
-        state.seconds = time.monotonic() - self._origin
+        state.iterations += 1
+        seconds = time.monotonic() - self._origin
+        state.clock.advance(Spent(algorithm.steps, algorithm.games, seconds), settings)
         for name, value in figures.items():
             self._figures[f"train/{name}"].append(value)
 
-        if state.seconds - self._logged[1] >= LOG_SECONDS:
+        if seconds - self._logged[1] >= LOG_SECONDS:
             self._log()
-        if state.steps - self._snapshot_step >= self._plan.settings.self_play.save_steps:
+        due = state.steps - self._snapshot_step >= settings.self_play.save_steps
+        if due or state.clock.phase != phase:
             self._save()
             self._snapshot()
-        elif state.seconds - self._saved >= SAVE_SECONDS:
+        elif seconds - self._saved >= SAVE_SECONDS:
             self._save()
+        if seconds - self._saved_replay >= REPLAY_SECONDS:
+            self._save_replay()
 
     def progress(self) -> Progress:
-        state, settings = self._state, self._plan.settings
+        state = self._state
+        done = state.clock.progress(self._plan.settings)
+        pace = (state.seconds - self._began[1]) / max(done - self._progress_at_first, 1e-9)
         speed = self._speed_since(*self._began)
-        left = min(
-            ((settings.steps or math.inf) - state.steps) / speed,
-            (settings.time or math.inf) - state.seconds,
-        )
-        done = self._plan.share_done(state.steps, state.seconds)
-        return Progress(state.steps, speed, self._elo, done, max(left, 0.0))
+        return Progress(state.steps, speed, *self._elo_and_score(), done, pace * (1 - done))
 
     def finish(self) -> TrainResult:
         state, folder = self._state, self._plan.folder
         self._save()
+        self._save_replay()
         if self._snapshot_step < state.steps:
             self._snapshot()
         report = write_report(self._store)
         self._tracker.log_artifact(report)
         self._tracker.log_artifact(folder / "config.yaml")
         self._tracker.log_artifact(snapshot_path(folder, state.steps), "snapshots")
+        elo, mean_score = self._elo_and_score()
         return TrainResult(
             run_id=folder.name,
             steps=state.steps,
+            games=state.clock.spent.games,
             seconds=state.seconds,
             steps_per_second=state.steps / state.seconds if state.steps else 0.0,
             snapshots=len(self._pool.steps),
-            elo=self._elo,
-            measures=grade(self._pool.player(state.steps)),
-            interrupted=self._plan.share_done(state.steps, state.seconds) < 1,
+            elo=elo,
+            mean_score=mean_score,
+            measures=self._store.measures_of(self._store.snapshots()[state.steps].id),
+            interrupted=state.clock.progress(self._plan.settings) < 1,
             report=report,
             mlflow_run_id=self._tracker.run_id,
         )
+
+    def _elo_and_score(self) -> tuple[float | None, float | None]:
+        return (self._strength, None) if self._plan.game.seats == 2 else (None, self._strength)
 
     def _speed_since(self, steps: int, seconds: float) -> float:
         return (self._state.steps - steps) / (self._state.seconds - seconds)
@@ -170,12 +196,17 @@ class _Loop:
         self._log()
         self._tracker.flush()
 
+    def _save_replay(self) -> None:
+        write_replay(self._plan.folder, self._algorithm.memory())
+        self._saved_replay = self._state.seconds
+
     def _snapshot(self) -> None:
         plan, step = self._plan, self._state.steps
         settings, weights = plan.settings, self._algorithm.weights()
         figures = self._pool.add(
             Snapshot(plan.game, settings.network, step, settings.seed, settings.sample, weights)
         )
-        self._snapshot_step, self._elo = step, figures["league/elo"]
+        self._snapshot_step = step
+        self._strength = figures.get("league/elo", figures.get("league/mean_score", 0.0))
         self._tracker.log_metrics(figures, step)
         self._tracker.flush()

@@ -4,8 +4,9 @@ RLlib's own runners build a Python object for every episode and pass each step t
 which costs far more than our games do.
 """
 
+from abc import abstractmethod
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,54 +16,84 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
+from torch import Tensor
 
-from sparring.envs.arrays import Array, Bools, Floats, Ints
+from sparring.envs.arrays import Array, Ints
+from sparring.envs.errors import InputError
+from sparring.envs.game import Game
 from sparring.envs.seeds import derive
-from sparring.players.sampling import draw
+from sparring.league.matchmaking import Opponent
+from sparring.players.player import Turns
 from sparring.trainers.arena import Arena
-from sparring.trainers.ledger import Ledger
-from sparring.trainers.module import MASKS
+from sparring.trainers.ledger import CUT, Chains, Ledger
+from sparring.trainers.module import LEGAL
+from sparring.trainers.settings import Settings
 
-LINEUP = "lineup"
-STEPS = "steps"
+ORDERS = "orders"
+PATIENCE = 20  # decisions for each seat in the batch, within which one must become ready
+
+
+class Orders(NamedTuple):
+    """What to play next."""
+
+    game: Game
+    lineup: list[Opponent]
+    steps: int
+    progress: float
+    """The share of the run that is done, which schedules go by."""
 
 
 class BatchedRunner(EnvRunner, Checkpointable):
+    """An algorithm's own runner says how to pick moves, and what to make of the chains."""
+
     config: Any
 
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
-        self._game = config.game
+        self.settings: Settings = config.settings
+        self.progress = 0.0
+        self._game: Game = config.game
         self.module = config.get_multi_rl_module_spec(spaces=self.get_spaces()).build()
-        ppo = config.settings.ppo
-        self._size = config.settings.games_per_runner
-        self._ledger = Ledger(self._size, self._game.seats, ppo.gamma, ppo.gae_lambda)
+        self.module[DEFAULT_MODULE_ID].eval()
         self._arena: Arena | None = None
 
+    @property
+    def horizon(self) -> int:
+        """How many later decisions the target of one needs."""
+        return 1
+
+    @abstractmethod
+    def decide(self, logits: Tensor, values: Tensor, legal: Array, seeds: Ints) -> dict[str, Array]:
+        """`Columns.ACTIONS`, as places in `legal`, and any other columns to keep."""
+
+    @abstractmethod
+    def digest(self, chains: Chains) -> dict[str, Array]:
+        """What the learner needs of the decisions that are ready."""
+
     def sample(self, *, num_timesteps: int = 1, **kwargs: Any) -> dict[str, Array]:
-        """At least `num_timesteps` of the learning policy's decisions, with their advantages."""
+        """The `digest` of at least `num_timesteps` of the learning policy's decisions."""
+        if self._arena is None:
+            raise RuntimeError("A runner needs its orders, through set_state, before it samples.")
         arena, ledger = self._arena, self._ledger
-        if arena is None:
-            raise RuntimeError("A runner needs a line-up, through set_state, before it samples.")
-        while ledger.ready < num_timesteps:
+        while (ready := ledger.ready) < num_timesteps:
+            if (
+                not ready
+                and len(ledger) > (PATIENCE + self.horizon) * arena.batch.legal_counts.size
+            ):
+                raise InputError("A limit ends every game before a seat's second turn: raise it.")
             turns, actions = arena.open_step()
             if turns:
-                observations, masks = turns.observations, turns.masks
-                chances, values = self._evaluate(observations, masks)
-                actions[turns.rows, turns.seats] = chosen = draw(chances, turns.move_seeds)
-                columns = {
-                    Columns.OBS: observations,
-                    MASKS: masks,
-                    Columns.ACTIONS: chosen,
-                    Columns.ACTION_LOGP: np.log(chances[np.arange(len(chosen)), chosen]),
-                    Columns.VF_PREDS: values,
-                }
-                ledger.record(turns.rows, turns.seats, columns)
+                chosen = actions[turns.rows, turns.seats] = self._record(turns, turns.rows)
+                if not self.settings.mask_actions:
+                    valid = int(turns.masks[np.arange(len(turns)), chosen].sum())
+                    arena.totals.update(moves=len(turns), invalid_moves=len(turns) - valid)
             ledger.pay(arena.step(actions))
             if len(finished := np.flatnonzero(arena.batch.over)):
-                ledger.close(finished, self._final_values(arena, finished))
+                if len(cut := np.flatnonzero(arena.batch.truncated)):
+                    self._cut(arena, cut)
+                ledger.close(finished)
                 arena.replace(finished)
-        return ledger.drain()
+        return self.digest(ledger.drain())
 
     def get_metrics(self) -> dict[str, float]:
         """Sums over the games finished since the last call."""
@@ -92,14 +123,18 @@ class BatchedRunner(EnvRunner, Checkpointable):
     def set_state(self, state: dict[str, Any]) -> None:  # RLlib passes `state` by keyword
         if COMPONENT_RL_MODULE in state:
             self.module.set_state(state[COMPONENT_RL_MODULE])
-        if LINEUP not in state:
+        if ORDERS not in state:
             return
-        if self._arena is None:
-            # With the step in its seed, a resumed or restarted runner does not replay old games.
-            seed = derive(self.config.settings.seed, self.worker_index or 0, state[STEPS])
-            self._arena = Arena(self._game, self._size, int(seed[0]), state[LINEUP])
-        else:
-            self._arena.set_lineup(state[LINEUP])
+        orders: Orders = state[ORDERS]
+        self.progress = orders.progress
+        if self._arena is not None and orders.game == self._game:
+            self._arena.set_lineup(orders.lineup)
+            return
+        # With the step in its seed, a resumed or restarted runner does not replay old games.
+        seed = int(derive(self.settings.seed, self.worker_index or 0, orders.steps)[0])
+        size, self._game = self.settings.games_per_runner, orders.game
+        self._arena = Arena(orders.game, size, seed, orders.lineup)
+        self._ledger = Ledger(size, orders.game.seats, self.horizon)
 
     def assert_healthy(self) -> None:
         assert DEFAULT_MODULE_ID in self.module
@@ -108,20 +143,27 @@ class BatchedRunner(EnvRunner, Checkpointable):
         return (), {"config": self.config}
 
     @torch.inference_mode()
-    def _evaluate(self, observations: Array, masks: Bools) -> tuple[Floats, Floats]:
-        """The chance of each action, (n, actions), and the values, (n,)."""
-        batch = {Columns.OBS: torch.from_numpy(observations), MASKS: torch.from_numpy(masks)}
+    def _record(self, turns: Turns, rows: Ints) -> Array:
+        """Decide each turn, and enter it in the ledger under `rows`. Returns the actions."""
+        if self.settings.mask_actions:
+            legal = turns.legal
+        else:
+            legal = np.tile(np.arange(self._game.action_count, dtype=np.int32), (len(turns), 1))
+        columns = {Columns.OBS: turns.observations, LEGAL: legal}
+        batch = {key: torch.from_numpy(column) for key, column in columns.items()}
         out = self.module[DEFAULT_MODULE_ID].forward_exploration(batch)
-        return out[Columns.ACTION_DIST_INPUTS].softmax(dim=1).numpy(), out[Columns.VF_PREDS].numpy()
+        logits, values = out[Columns.ACTION_DIST_INPUTS], out[Columns.VF_PREDS]
+        columns |= self.decide(logits, values, legal, turns.move_seeds)
+        self._ledger.record(rows, turns.seats, columns)
+        actions: Array = legal[np.arange(len(legal)), columns[Columns.ACTIONS]]
+        return actions
 
-    def _final_values(self, arena: Arena, rows: Ints) -> Floats:
-        """What each seat could still have expected, where a limit cut its game short."""
-        values = np.zeros((len(rows), self._game.seats))
-        cut = arena.batch.truncated[rows]
-        if cut.any():
-            for seat in range(self._game.seats):
-                where = rows[cut], np.full(cut.sum(), seat)
-                _, values[cut, seat] = self._evaluate(
-                    arena.batch.observe(*where), arena.batch.masks(*where)
-                )
-        return values
+    def _cut(self, arena: Arena, rows: Ints) -> None:
+        """Close games that a limit stopped, as if they went on.
+
+        A seat whose turn would have come gets that turn as its last decision, to lend its value.
+        The other seat's last decision has no known successor, and so only lends its own.
+        """
+        if turns := arena.forgone(rows):
+            self._record(turns, rows[turns.rows])
+        self._ledger.close(rows, CUT)

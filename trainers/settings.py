@@ -1,16 +1,18 @@
 """The schema of a training config. docs/training.md lists these keys, and a test compares them."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from sparring.envs.options import Options
 from sparring.envs.seeds import MAX_SEED
-from sparring.league.matchmaking import SelfPlaySettings
+from sparring.league.limits import MAX_WORKERS
+from sparring.league.matchmaking import Baselines, SelfPlaySettings
 from sparring.league.pool import RatingSettings
-from sparring.league.tournaments import MAX_WORKERS
 from sparring.players.architecture import Architecture
+from sparring.trainers.schedule import Schedule, between
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*([hms])\s*"
@@ -30,27 +32,36 @@ Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class PPOSettings(Options):
+class Learning(Options):
+    """What the algorithms have in common. A `Schedule` may change over the run."""
+
     batch_size: int = Field(default=16_384, ge=1, le=2**22)
     """The steps gathered for each iteration, over all runners."""
     minibatch_size: int = Field(default=2_048, ge=1)
     """The steps in each gradient update."""
-    epochs: int = Field(default=2, ge=1, le=1_000)
-    """The passes over each batch."""
-    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    learning_rate: Annotated[Schedule, between(0, 1)] = 1e-3
     """Adam's step size."""
     gamma: Fraction = 1.0
     """The discount from one of a seat's moves to its next."""
+    max_grad_norm: float = Field(default=1.0, gt=0)
+    """Gradients are scaled down to at most this length."""
+
+
+class PPOSettings(Learning):
+    epochs: int = Field(default=2, ge=1, le=1_000)
+    """The passes over each batch."""
     gae_lambda: Fraction = 0.95
     """How far advantages rest on real rewards (1) or on the value head (0)."""
     clip: float = Field(default=0.2, gt=0)
     """How far from 1 the ratio of new to old chances may go and still count."""
-    entropy: float = Field(default=0.01, ge=0)
+    entropy: Annotated[Schedule, between(0, math.inf)] = 0.01
     """The weight of the entropy bonus."""
     value_weight: float = Field(default=0.5, ge=0)
     """The weight of the value loss."""
-    max_grad_norm: float = Field(default=1.0, gt=0)
-    """Gradients are scaled down to at most this length."""
+    magnet: Annotated[Schedule, between(0, math.inf)] = 0.0
+    """The weight of a pull towards a slow average of the policy, which keeps play mixed."""
+    magnet_rate: float = Field(default=0.01, gt=0, le=1)
+    """The share of the way to the policy that the average moves in each iteration."""
 
     @model_validator(mode="after")
     def _minibatch_fits(self) -> Self:
@@ -59,10 +70,54 @@ class PPOSettings(Options):
         return self
 
 
+class DQNSettings(Learning):
+    batch_size: int = Field(default=2_048, ge=1, le=2**20)
+    minibatch_size: int = Field(default=256, ge=1)
+    gamma: Fraction = 0.99
+    epsilon: Annotated[Schedule, between(0, 1)] = Field(default={0.0: 1.0, 0.2: 0.02})
+    """The chance of a random legal move."""
+    n_step: int = Field(default=3, ge=1, le=100)
+    """How many real rewards a target holds, before it rests on an estimate."""
+    double: bool = True
+    """Whether the network picks the next move that the target network values."""
+    dueling: bool = True
+    """Whether an action's value is the position's value plus an advantage."""
+    target_rate: float = Field(default=0.01, gt=0, le=1)
+    """The share of the way to the network that the target network moves for each update."""
+    capacity: int = Field(default=200_000, ge=1, le=10**9)
+    """The steps that the replay holds, and so the greatest age of one."""
+    warmup_steps: int = Field(default=2_048, ge=0)
+    """Learning waits until the replay holds this many."""
+    reuse: float = Field(default=4.0, gt=0, le=256)
+    """The steps learned from for each that is played."""
+
+    @model_validator(mode="after")
+    def _warmup_fits(self) -> Self:
+        if self.warmup_steps > self.capacity:
+            raise ValueError("warmup_steps must be at most capacity")
+        return self
+
+
+class Phase(Options):
+    """A stretch of a run. It ends at the first of its limits, and the last one may have none."""
+
+    time: Duration | None = None
+    steps: int | None = Field(default=None, ge=1)
+    games: int | None = Field(default=None, ge=1)
+    options: dict[str, Any] = Field(default={})
+    """Changes to the game's options, for training games only."""
+    baselines: Baselines | None = None
+    play_against_latest_model_ratio: Fraction | None = None
+
+    @property
+    def is_endless(self) -> bool:
+        return not (self.time or self.steps or self.games)
+
+
 class Settings(Options):
     game: str = Field(coerce_numbers_to_str=True)
     """The game, with any options."""
-    algorithm: Literal["ppo"] = "ppo"
+    algorithm: Literal["ppo", "dqn"] = "ppo"
     """The learning algorithm."""
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     """Seeds the weights, the games and the matchmaking."""
@@ -76,7 +131,36 @@ class Settings(Options):
     """The games that each runner plays side by side."""
     sample: bool = False
     """Whether snapshots draw their moves from the policy, or play the likeliest."""
+    mask_actions: bool = True
+    """Whether the learning policy is kept to legal moves in training. Rated games always are."""
+    init_from: str | None = None
+    """A snapshot, by run or path, whose weights a new run starts with."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the learner runs. `auto` takes a GPU if there is one."""
     network: Architecture = Architecture()
     ppo: PPOSettings = PPOSettings()
+    dqn: DQNSettings = DQNSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     rating: RatingSettings = RatingSettings()
+    phases: tuple[Phase, ...] = Field(default=(), max_length=100)
+
+    @field_validator("phases", mode="before")
+    @classmethod
+    def _phases_may_be_numbered(cls, value: Any) -> Any:
+        """An override such as `phases.0.time=1m` leaves them so."""
+        if isinstance(value, dict) and list(value) == list(map(str, range(len(value)))):
+            return list(value.values())
+        return value
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if any(phase.is_endless for phase in self.phases[:-1]):
+            raise ValueError("Every phase but the last needs time, steps or games")
+        if self.sample and self.algorithm == "dqn":
+            raise ValueError("DQN learns values, not chances: leave out sample")
+        return self
+
+    @property
+    def learning(self) -> Learning:
+        """The section of the algorithm in use."""
+        return self.ppo if self.algorithm == "ppo" else self.dqn

@@ -9,13 +9,15 @@ from gymnasium.error import ResetNeeded
 from sparring.envs.adapters.base import AGENTS, ONLY_ROW, GameEnv
 from sparring.envs.arrays import Array
 from sparring.envs.batch import Batch
-from sparring.envs.game import Game
+from sparring.envs.compiled_game import CompiledGame
 
 ByAgent = dict[str, Any]
 
 
 class TwoSeatEnv(GameEnv):
-    def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, game: str | CompiledGame, render_mode: str | None = None, **options: Any
+    ) -> None:
         super().__init__(game, render_mode, **options)
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []

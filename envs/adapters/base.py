@@ -8,9 +8,9 @@ from gymnasium.error import ResetNeeded
 
 from sparring.envs.arrays import Array, Ints
 from sparring.envs.batch import Batch
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import picture
 from sparring.envs.errors import InputError, unknown
-from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import MAX_SEED, SEED_BITS, derive
 from sparring.envs.views import View
@@ -26,10 +26,14 @@ class GameEnv:
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 2}
 
-    def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, game: str | CompiledGame, render_mode: str | None = None, **options: Any
+    ) -> None:
         if render_mode is not None and render_mode not in RENDER_MODES:
             raise unknown("render mode", str(render_mode), RENDER_MODES)
-        self.game = find_game(game, **options)
+        variant = find_game(game, **options)
+        assert isinstance(variant, CompiledGame)
+        self.game = variant
         self.view = self._view()
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "name": self.game.name}
@@ -45,24 +49,12 @@ class GameEnv:
 
     def action_name(self, action: Any) -> str:
         """The action as people write it, in the current position."""
-        batch = Batch.new(self.game, ONLY_ROW) if self._batch is None else self._batch
+        batch = self.game.batch(ONLY_ROW) if self._batch is None else self._batch
         return self.game.action_name(batch.states[0], int(self.view.read(action)))
 
     def fen(self) -> str:
         """The position in Forsyth-Edwards Notation, for a game that has it."""
         return self.game.fen_of(self.batch.states[0])
-
-    def acting_seat(self, agent: str | None) -> int:
-        """The seat of `agent`, or of the only side to move. It must have a move to make."""
-        seats = self.batch.waiting()[1].tolist()
-        if not seats:
-            raise InputError("The game is over: call reset().")
-        if agent is None and len(seats) > 1:
-            raise InputError("Both sides move at once here: say which agent is to act.")
-        seat: int = seats[0] if agent is None else self.seat(agent)
-        if seat not in seats:
-            raise InputError(f"It is not the turn of {agent}.")
-        return seat
 
     def seat(self, agent: str) -> int:
         if agent not in AGENTS[: self.game.seats]:
@@ -90,7 +82,7 @@ class GameEnv:
             if np.shape(seeds) != (count,) or not all(map(_is_seed, seeds)):
                 raise InputError(f"A seed is a whole number, 0 or more, not {seed!r}.")
             self.seeds = np.array([int(each) & MAX_SEED for each in seeds])
-        self._batch = Batch.new(self.game, self.seeds)
+        self._batch = self.game.batch(self.seeds)
 
 
 def _is_seed(value: Any) -> bool:

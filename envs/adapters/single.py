@@ -5,11 +5,13 @@ from typing import Any
 import gymnasium
 
 from sparring.envs.adapters.base import ONLY_ROW, GameEnv
-from sparring.envs.game import Game
+from sparring.envs.compiled_game import CompiledGame
 
 
 class SingleEnv(GameEnv, gymnasium.Env[Any, Any]):
-    def __init__(self, game: str | Game, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, game: str | CompiledGame, render_mode: str | None = None, **options: Any
+    ) -> None:
         super().__init__(game, render_mode, **options)
         self.observation_space = self.view.observation_space
         self.action_space = self.view.action_space

@@ -8,8 +8,8 @@ from gymnasium.vector.utils import batch_space
 
 from sparring.envs.adapters.base import NEXT_GAME, GameEnv
 from sparring.envs.arrays import Bools, Floats
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError
-from sparring.envs.game import Game
 from sparring.envs.seeds import derive
 
 MAX_ENVS = 2**20
@@ -25,7 +25,11 @@ class BatchEnv(GameEnv, VectorEnv[Any, Any, Any]):
     metadata: dict[str, Any] = {**GameEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
-        self, game: str | Game, num_envs: int = 1, render_mode: str | None = None, **options: Any
+        self,
+        game: str | CompiledGame,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(game, render_mode, **options)
         if not 1 <= num_envs <= MAX_ENVS:

@@ -1,25 +1,33 @@
 """The betting game, as the rest of Sparring sees it."""
 
+import itertools
+
 import numpy as np
 from gymnasium.spaces import Box
 from pydantic import Field
 
 from sparring.envs.arrays import Ints
 from sparring.envs.betting.rules import CHIPS, ENDINGS, MATCHES, PLAYED, RULES, STATE_SIZE, WINS
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import BLUE, RED, Tile
-from sparring.envs.game import Game
 from sparring.envs.rules import Rules
+from sparring.envs.seeds import MAX_SEED, derive
 from sparring.envs.state import BOTH, blank_state
 
+START_SALT = 2
 
-class Betting(Game):
+
+class Betting(CompiledGame):
     name = "betting"
     summary = "sealed bets of 10 chips over 5 matches"
     endings = ENDINGS
     simultaneous = True
+    incidental = ("random_starts",)
 
     chips: int = Field(default=10, ge=1, le=1_000)
     matches: int = Field(default=5, ge=1, le=1_000)
+    random_starts: float = Field(default=0.0, ge=0, le=1)
+    """The share of games that start part way through, with any chips and any wins so far."""
 
     @property
     def logic(self) -> Rules:
@@ -36,7 +44,18 @@ class Betting(Game):
     def start(self, seeds: Ints) -> Ints:
         state = blank_state(STATE_SIZE, BOTH)
         state[CHIPS : CHIPS + 2], state[MATCHES] = self.chips, self.matches
-        return state
+        if not self.random_starts:
+            return state
+        states = np.tile(state, (len(seeds), 1))
+        rows = np.flatnonzero(derive(seeds, START_SALT) < self.random_starts * MAX_SEED)
+        draws = (derive(seeds[rows], START_SALT, salt) for salt in itertools.count())
+        played = states[rows, PLAYED] = next(draws) % self.matches
+        # Two cuts divide those matches into wins, ties and losses.
+        cuts = np.sort([next(draws) % (played + 1) for _ in range(2)], axis=0)
+        states[rows, WINS], states[rows, WINS + 1] = cuts[0], played - cuts[1]
+        for seat in range(2):
+            states[rows, CHIPS + seat] -= (played > 0) * (next(draws) % (self.chips + 1))
+        return states
 
     def action_name(self, state: Ints, action: int) -> str:
         return f"bet {action}"

@@ -14,9 +14,9 @@ from sparring.envs.chess.moves import MOST_MOVES
 from sparring.envs.chess.position import NONE, POSITION_SIZE, unpack
 from sparring.envs.chess.rules import ENDINGS, RULES, move_of
 from sparring.envs.chess.shaping import Shaping
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import INK, Tile
 from sparring.envs.errors import unknown
-from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.seeds import MAX_SEED, derive
 
@@ -31,7 +31,7 @@ SQUARE_COLOURS = ("#b9c4d2", "#7f93ad")
 Weight = Annotated[float, Field(gt=0, le=1e9)]
 
 
-class Chess(Game):
+class Chess(CompiledGame):
     name = "chess"
     summary = "the standard game; options give king capture, piece lists and shaped rewards"
     endings = ENDINGS
@@ -94,6 +94,10 @@ class Chess(Game):
         highest = np.ones((8, 8, planes.PLANES), np.int8)
         highest[..., planes.CLOCK_PLANE] = layout.FIFTY_MOVES
         return Box(0, highest, dtype=np.int8)
+
+    @property
+    def action_cells(self) -> Ints | None:
+        return planes.ACTION_CELLS if self.encoding == "planes" else None
 
     @property
     def opening_steps(self) -> int:

@@ -55,6 +55,8 @@ def _tables() -> tuple[Array, Array]:
 
 
 _MOVE_OF, _ACTION_OF = _tables()
+# (ACTIONS, 2): where an action's source and target lie in the observation.
+ACTION_CELLS = (_MOVE_OF.clip(0)[:, None] >> np.array([0, 6]) & 63) ^ MIRROR
 
 
 @compiled

@@ -4,9 +4,9 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparring.envs.arrays import Ints
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import BLUE, RED, Tile
 from sparring.envs.forest.rules import CELLS, ENDINGS, MARKS, RULES, SIDE, STATE_SIZE
-from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.state import blank_state
 
@@ -14,7 +14,7 @@ COLUMNS = "abcd"
 TILES = {".": Tile(), "X": Tile(label="X", ink=BLUE), "O": Tile(label="O", ink=RED)}
 
 
-class Forest(Game):
+class Forest(CompiledGame):
     name = "forest"
     summary = "four in a line on a 4x4 torus"
     endings = ENDINGS

@@ -7,8 +7,8 @@ from gymnasium import spaces
 from pydantic import Field
 
 from sparring.envs.arrays import Array, Ints
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import BLUE, RED, Tile
-from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.state import SCORE, blank_state
 from sparring.envs.tetris import rules
@@ -18,7 +18,7 @@ from sparring.envs.views import View
 MOST_STEPS = 2**31 - 1
 
 
-class Tetris(Game):
+class Tetris(CompiledGame):
     name = "tetris"
     summary = "place 400 pieces on a 10x10 grid, by column and rotation"
     endings = rules.ENDINGS

@@ -9,7 +9,16 @@ import numpy as np
 from sparring.envs.arrays import Bytes, Floats, Ints
 from sparring.envs.compiled import compiled, inlined
 from sparring.envs.rules import Rules
-from sparring.envs.state import HEADER, ILLEGAL_MOVE, MOVERS, SCORE, STEPS, TRUNCATED, end, roll
+from sparring.envs.state import (
+    HEADER,
+    ILLEGAL_MOVE,
+    MOVERS,
+    SCORE,
+    STEPS,
+    TRUNCATED,
+    end,
+    roll,
+)
 from sparring.envs.tetris.pieces import BOX, NAMES, NEEDS, OFFSETS, ROTATIONS, SHAPES
 
 ROWS, COLUMNS, TIME_LIMIT, PIECE, LINES, STACKS = range(HEADER, HEADER + 6)

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparring.envs.arrays import Ints
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import INK, Tile
-from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.state import SCORE, blank_state
 from sparring.envs.twenty48.board import CELLS, SIDE
@@ -16,7 +16,7 @@ from sparring.envs.twenty48.rules import BOARD, CHANNELS, ENDINGS, RULES, STANDA
 MOVES = ("up", "down", "left", "right")
 
 
-class Twenty48(Game):
+class Twenty48(CompiledGame):
     name = "2048"
     summary = "slide and merge tiles; rules=standard is the game of the records"
     endings = ENDINGS

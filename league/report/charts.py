@@ -11,18 +11,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from sparring.league.ratings import Rating
+from sparring.league.scores import MeanScore
 from sparring.players.solved.solution import Measure
 
 ACCENT, MUTED, RULE = "#2166ac", "#5d6673", "#e2e5ea"
 MOST_MARKERS = 60
 
 
-def elo_curve(steps: Sequence[int], ratings: Sequence[Rating], anchors: Sequence[Rating]) -> Markup:
-    axes = _curve(steps, [rating.elo for rating in ratings], "Elo")
-    lows, highs = [rating.low for rating in ratings], [rating.high for rating in ratings]
+def strength_curve(
+    steps: Sequence[int],
+    snapshots: Sequence[Rating | MeanScore],
+    anchors: Sequence[Rating | MeanScore],
+    unit: str,
+) -> Markup:
+    axes = _curve(steps, [snapshot.figure for snapshot in snapshots], unit)
+    lows, highs = [s.low for s in snapshots], [s.high for s in snapshots]
     axes.fill_between(steps, lows, highs, color=ACCENT, alpha=0.15, linewidth=0)
-    _levels(axes, {anchor.name: anchor.elo for anchor in anchors})
-    return _svg(axes, "elo")
+    _levels(axes, {anchor.name: anchor.figure for anchor in anchors})
+    return _svg(axes, "strength")
 
 
 def measure_curve(steps: Sequence[int], values: Sequence[float], measure: Measure) -> Markup:

@@ -1,12 +1,13 @@
 """Every player's score against every other, as the cells of a heat map."""
 
+import itertools
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.league.elo import Tally
 from sparring.league.ratings import Standings
+from sparring.league.store import Store
 
 MOST_SHOWN = 24
 
@@ -27,19 +28,40 @@ class Row(NamedTuple):
     cells: list[Cell | None]
 
 
-def cross_table(
-    names: Sequence[str], tally: Tally, table: Standings, keep: Collection[str]
-) -> list[Row]:
-    """Rows and columns, best first. A large field is thinned to `keep` and evenly spaced ranks."""
-    cells = {}
+def cross_table(store: Store, table: Standings[Any], keep: Collection[str]) -> list[Row]:
+    """Rows and columns, best first."""
+    ids = {entrant.name: entrant.id for entrant in store.players()}
+    ranks = {player.name: rank for rank, player in enumerate(table.players, 1)}
+    shown = thinned(list(ranks), keep, MOST_SHOWN)
+    cells = _met(store) if store.game.seats == 2 else _compared(store, [ids[n] for n in shown])
+    return [
+        Row(ranks[name], name, [cells.get((ids[name], ids[other])) for other in shown])
+        for name in shown
+    ]
+
+
+def thinned(names: Sequence[str], keep: Collection[str], most: int) -> list[str]:
+    """Those in `keep`, and as many of the others as there is room for, evenly spaced."""
+    others = [name for name in names if name not in keep]
+    room = min(max(most - len(keep), 2), len(others))
+    spaced = {others[round(place)] for place in np.linspace(0, len(others) - 1, room)}
+    return [name for name in names if name in keep or name in spaced]
+
+
+def _met(store: Store) -> dict[tuple[int, int], Cell]:
+    tally, cells = store.tally(), {}
     columns = (tally.a, tally.b, tally.wins, tally.draws, tally.losses)
     for a, b, wins, draws, losses in np.column_stack(columns).tolist():
-        cells[names[a], names[b]] = Cell(wins, draws, losses)
-        cells[names[b], names[a]] = Cell(losses, draws, wins)
+        cells[a, b], cells[b, a] = Cell(wins, draws, losses), Cell(losses, draws, wins)
+    return cells
 
-    ranks = {rating.name: rank for rank, rating in enumerate(table.players, 1)}
-    others = [name for name in ranks if name not in keep]
-    room = min(max(MOST_SHOWN - len(keep), 2), len(others))
-    spaced = {others[round(place)] for place in np.linspace(0, len(others) - 1, room)}
-    shown = [name for name in ranks if name in keep or name in spaced]
-    return [Row(ranks[name], name, [cells.get((name, other)) for other in shown]) for name in shown]
+
+def _compared(store: Store, players: Sequence[int]) -> dict[tuple[int, int], Cell]:
+    """In a single-player game, the higher score on a seed wins."""
+    scores, cells = store.scores(), {}
+    for a, b in itertools.permutations(players, 2):
+        leads = np.sign(scores[a] - scores[b])
+        cell = Cell(*(int(np.sum(leads == result)) for result in (1, 0, -1)))
+        if any(cell):
+            cells[a, b] = cell
+    return cells

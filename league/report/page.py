@@ -6,24 +6,30 @@ from typing import Any
 import jinja2
 
 from sparring.envs.errors import InputError
-from sparring.league.ratings import Standings, standings
-from sparring.league.report.cross_table import cross_table
+from sparring.league.ratings import Standings
+from sparring.league.report.cross_table import cross_table, thinned
+from sparring.league.report.histograms import histograms
+from sparring.league.scores import readable_score
 from sparring.league.store import Store
 from sparring.players.solved import exact_measure
 from sparring.players.storage import write_atomically
 
 FILE = "report.html"
+MOST_HISTOGRAMS = 8  # players in each
 
 
 def write_report(store: Store) -> Path:
-    entrants, tally = store.players(), store.tally()
-    if not len(tally.games):
+    table, entrants = store.standings(), store.players()
+    if not table.games:
         raise InputError(f"{store.folder} has no games to report on yet. Resume it first.")
-    names = [entrant.name for entrant in entrants]
-    table = standings(names, tally, store.settings.get("anchors"))
     measure = exact_measure(store.game)
     values = store.measures(measure.key) if measure else {}
-    fixed = {entrant.name for entrant in entrants if entrant.step is None}
+    keep = set()  # however large the field
+    if snapshots := list(store.snapshots().values()):
+        keep = {entrant.name for entrant in entrants if entrant.step in (None, snapshots[-1].step)}
+    by_name = {entrant.name: entrant for entrant in entrants}
+    drawn = thinned([player.name for player in table.players], keep, MOST_HISTOGRAMS)
+    unit = "Elo" if store.game.seats == 2 else "Mean score"
     html = (
         _templates()
         .get_template(FILE)
@@ -32,19 +38,23 @@ def write_report(store: Store) -> Path:
             game=store.game,
             settings=store.settings,
             table=table,
+            unit=unit,
             scale=(min(r.low for r in table.players), max(r.high for r in table.players)),
             distinct=store.distinct_games(),
-            cross=cross_table(names, tally, table, keep=fixed if store.snapshots() else set()),
+            cross=cross_table(store, table, keep),
+            histograms=list(histograms(store, [by_name[name] for name in drawn])),
             measure=measure,
-            measured={names[player]: value for player, value in values.items()},
-            training=_training(store, table, values),
+            measured={entrants[player].name: value for player, value in values.items()},
+            training=_training(store, table, unit, values),
         )
     )
     write_atomically(store.folder / FILE, html.encode())
     return store.folder / FILE
 
 
-def _training(store: Store, table: Standings, values: dict[int, float]) -> dict[str, Any] | None:
+def _training(
+    store: Store, table: Standings[Any], unit: str, values: dict[int, float]
+) -> dict[str, Any] | None:
     """The part of the page that only a run has."""
     snapshots = store.snapshots()
     if not snapshots:
@@ -52,12 +62,12 @@ def _training(store: Store, table: Standings, values: dict[int, float]) -> dict[
     from sparring.league.report import charts  # only a run's report pays for importing matplotlib
 
     steps = list(snapshots)
-    by_name = {rating.name: rating for rating in table.players}
-    ratings = [by_name.pop(entrant.name) for entrant in snapshots.values()]
+    by_name = {player.name: player for player in table.players}
+    own = [by_name.pop(entrant.name) for entrant in snapshots.values()]
     training = {
         "steps": steps,
-        "latest": ratings[-1],
-        "elo_chart": charts.elo_curve(steps, ratings, list(by_name.values())),
+        "latest": own[-1],
+        "strength_chart": charts.strength_curve(steps, own, list(by_name.values()), unit),
     }
     if measure := exact_measure(store.game):
         curve = [values[entrant.id] for entrant in snapshots.values()]
@@ -73,4 +83,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters["number"] = lambda value: f"{round(value):,}"
+    templates.filters["score"] = readable_score
     return templates

@@ -46,6 +46,8 @@ def grade(player: Player) -> dict[str, float]:
 class TablePlayer(PolicyPlayer):
     """Plays the solution."""
 
+    readable = True
+
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self._solution = solve(game)

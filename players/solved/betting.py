@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from sparring.envs.arrays import Floats, Ints
-from sparring.envs.batch import Batch
 from sparring.envs.betting.game import Betting
 from sparring.envs.betting.rules import CHIPS, PLAYED, WINS
+from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
 from sparring.envs.state import STEPS
@@ -129,11 +129,13 @@ def _chances(game: Betting, player: Player, played: int) -> Floats:
         )
     wins, losses, mine, theirs = np.indices((count, count, size, size)).reshape(4, -1)
     rows: Ints = np.flatnonzero(wins + losses <= played)
-    states = np.tile(game.start(rows), (len(wins), 1))
+    states = game.batch(np.zeros(len(wins), np.int64)).states
     states[:, [WINS, WINS + 1, CHIPS, CHIPS + 1]] = np.column_stack([wins, losses, mine, theirs])
     states[:, [PLAYED, STEPS]] = played
     # Both seats see the game alike, so the first stands for both.
-    turns = Turns.of(Batch(game, states), rows, np.zeros_like(rows), derive(GRADING_SEED, rows))
+    turns = Turns.of(
+        CompiledBatch(game, states), rows, np.zeros_like(rows), derive(GRADING_SEED, rows)
+    )
     chances = np.zeros((len(states), size))
     chances[rows] = normalised(player.policy(turns).astype(float))
     return chances.reshape(1, count, count, size, size, size)

@@ -9,12 +9,12 @@ import functools
 import numpy as np
 
 from sparring.envs.arrays import Bools, Floats, Ints
-from sparring.envs.batch import Batch
 from sparring.envs.bits import count_bits
 from sparring.envs.compiled import allocating, compiled
+from sparring.envs.compiled_batch import CompiledBatch
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.forest.rules import CELLS, FULL, MARKS, STATE_SIZE, completes_line
 from sparring.envs.forest.symmetry import SYMMETRIES, canonical, transform
-from sparring.envs.game import Game
 from sparring.envs.seeds import below, derive, mix
 from sparring.envs.state import FIRST, MOVERS, STEPS
 from sparring.players.player import Player, Turns, normalised
@@ -28,6 +28,7 @@ GRADING_SEED = 0
 
 
 class ForestSolution(Solution):
+    game: CompiledGame
     measure = Measure(
         key="optimal_move_rate",
         title="Optimal-move rate",
@@ -36,7 +37,7 @@ class ForestSolution(Solution):
         perfect=1.0,
     )
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: CompiledGame) -> None:
         super().__init__(game)
         self._table = _build()
         self.classes: Ints = self._table[self._table[:, KEY] != VACANT]
@@ -48,7 +49,7 @@ class ForestSolution(Solution):
     def compile(cls) -> None:
         _build()
 
-    def __reduce__(self) -> tuple[type["ForestSolution"], tuple[Game]]:
+    def __reduce__(self) -> tuple[type["ForestSolution"], tuple[CompiledGame]]:
         return type(self), (self.game,)  # solving again is quicker than sending the table
 
     def merits(self, states: Ints) -> Ints:
@@ -75,7 +76,7 @@ class ForestSolution(Solution):
         legal = merits != TAKEN
         keeps_value = legal & (np.sign(merits) == np.sign(merits.max(axis=1, keepdims=True)))
         decisive = (legal & ~keeps_value).any(axis=1)
-        batch = Batch(self.game, states[decisive])
+        batch = CompiledBatch(self.game, states[decisive])
         rows, seats = batch.waiting()
         return Turns.of(batch, rows, seats, derive(GRADING_SEED, rows)), keeps_value[decisive]
 

@@ -72,6 +72,13 @@ def test_these_never_import_ray(words, tmp_path):
         ("tournament forest table random --anchor table", "NAME=ELO"),
         ("evaluate forest tabel", "Did you mean 'table'"),
         ("evaluate forest table --games 0", "from 1 to"),
+        ("tournament 2048 random --anchor random=5", "mean score"),
+        ("tournament chess table random", "no table"),
+        ("evaluate forest dellacherie", "only tetris"),
+        ("solve betting:chips=500", "too large"),
+        ("train ppo", "add game="),
+        ("train ppo game=gymnasium:Pendulum-v1", "must be Discrete"),
+        ("train ppo game=gymnasium:CartPol-v1", "Did you mean 'CartPole-v1'"),
         ("solve frest", "Did you mean 'forest'"),
         ("report nothing", "Unknown run"),
         ("ui", "no experiments yet"),
@@ -106,6 +113,31 @@ def test_tournament(sparring, tmp_path):
     assert worst.keys() == {"name", "elo", "low", "high", "games", "wins", "draws", "losses"}
     assert name in sparring(*words)[1]
     assert len(list(tmp_path.glob("runs/tournament-*/report.html"))) == 2
+
+
+def test_a_single_player_game_has_mean_scores_in_place_of_elo(sparring):
+    words = ["tournament", "tetris", "random", "dellacherie", "--workers", 0, "--games", 4]
+    best, worst = json.loads(sparring(*words, "--json")[1])["players"]
+    assert best["low"] < best["mean_score"] < best["high"]
+    assert ("elo" in best, best["wins"], worst["losses"]) == (False, 4, 4)
+    assert "Mean score" in sparring(*words)[1]
+    figures = json.loads(sparring("evaluate", "2048", "random", "--games", 50, "--json")[1])
+    assert sum(figures["max_tile"].values()) == 50
+    assert "128 x" in sparring("evaluate", "2048", "random")[1]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_tournament_says_how_to_finish_it(number, tmp_path):
+    command = [*SPARRING, "tournament", "forest", "mcts:300", "random", "--games", "1000000"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--workers", "1"], cwd=tmp_path, **pipes) as process:
+        process.stderr.readline()
+        process.stderr.readline()  # which comes once Ray is up
+        process.send_signal(number)
+        out, err = process.communicate(timeout=120)
+    assert (process.returncode, out) == (130, "")
+    (said,) = (line for line in err.splitlines() if not line.endswith(" games"))
+    assert said.startswith("Stopped. The finished games are kept. Add --out")
 
 
 def test_report_writes_the_same_page_again(sparring, trained, home):

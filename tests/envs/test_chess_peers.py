@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from sparring.envs import make
-from sparring.envs.batch import Batch
 from sparring.envs.chess.fen import START
 from sparring.envs.chess.moves import MOST_MOVES
 from sparring.envs.chess.rules import move_of
@@ -38,7 +37,7 @@ def ending_of(board, moves):
 
 def play_side_by_side(fen, seed):
     """Check each position of one random game, and return how it ended."""
-    batch = Batch.new(find_game("chess", fen=fen, max_plies=None), np.array([seed]))
+    batch = find_game("chess", fen=fen, max_plies=None).batch(np.array([seed]))
     board, generator = chess.Board(fen), np.random.default_rng(seed)
     state, ours = batch.states[0], np.empty(MOST_MOVES, np.int64)
     while True:

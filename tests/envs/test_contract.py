@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from sparring.envs import InputError
-from sparring.envs.batch import Batch
 from sparring.envs.registry import GAMES, find_game
 from sparring.players.uniform import RandomPlayer
 from support.positions import VARIANTS, after, scattered, step_with
@@ -52,7 +51,7 @@ def test_a_reset_game_is_a_new_game(spec):
     batch = scattered(spec, 5, count=4)
     others = batch.states[:3].copy()
     batch.reset(np.array([3]), np.array([77]))
-    fresh = Batch.new(batch.game, np.array([77]))
+    fresh = batch.game.batch(np.array([77]))
     assert (batch.states == [*others, *fresh.states]).all()
     assert (batch.legal_counts[3] == fresh.legal_counts[0]).all()
 

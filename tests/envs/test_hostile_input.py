@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.envs import InputError, make
-from sparring.envs.batch import Batch
 from sparring.envs.chess.fen import START
 from sparring.envs.chess.position import KINDS, SIDES
 from sparring.envs.registry import GAMES, find_game
@@ -115,7 +114,7 @@ def test_any_fen(fen, options):
         game = find_game(f"chess:{options}", fen=fen)
     except InputError:
         return
-    batch = Batch.new(game, np.arange(8))
+    batch = game.batch(np.arange(8))
     written = game.fen_of(batch.states[0])
     assert (after(find_game(game, fen=written)).states[0, KINDS:] == batch.states[0, KINDS:]).all()
     play_on(batch, steps=12)

@@ -117,3 +117,21 @@ def test_an_address_with_no_cluster_is_refused():
         for address in (f"127.0.0.1:{unheard.getsockname()[1]}", "no-port"):
             with pytest.raises(ServiceError, match="Cannot join"):
                 cluster._join(address)
+
+
+def test_ctrl_c_while_ray_starts_leaves_nothing_running():
+    code = """
+import os, signal, psutil, ray
+from sparring.infra.cluster import ray_session
+connect = ray._private.worker.connect
+def interrupted(*args, **kwargs):  # Ray's processes are up, and this one has yet to join them
+    os.kill(os.getpid(), signal.SIGINT)
+    return connect(*args, **kwargs)
+ray._private.worker.connect = interrupted
+try:
+    with ray_session(1):
+        print("went on")
+except KeyboardInterrupt:
+    print(psutil.wait_procs(psutil.Process().children(), timeout=20)[1])
+"""
+    assert python(code) == "[]"

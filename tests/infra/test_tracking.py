@@ -33,3 +33,25 @@ def test_the_tracking_uri_comes_from_the_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
     with pytest.raises(ServiceError, match="Check MLFLOW_TRACKING_URI"):
         Tracker(tmp_path, "game", "run")
+
+
+def test_a_moved_home_keeps_its_artifacts_with_it(trained, home):
+    (home / "file.txt").write_text("text")
+    for run_id in (trained.mlflow_run_id, None):
+        tracker = Tracker(home, "forest", "short", run_id)
+        tracker.log_artifact(home / "file.txt")
+        assert (home / "mlflow-artifacts" / tracker.run_id / "artifacts" / "file.txt").exists()
+
+
+def test_a_damaged_database_is_named(tmp_path):
+    (tmp_path / "mlflow.db").write_text("not a database" * 100)
+    with pytest.raises(ServiceError, match=r"mlflow\.db"):
+        Tracker(tmp_path, "game", "run")
+
+
+def test_a_players_name_cannot_spoil_a_metric(trained, home):
+    tracker = Tracker(home, "forest", "short")
+    tracker.log_metrics({"eval/win_rate_vs_../a@1,é" + "x" * 300: 0.5}, 0)
+    tracker.flush()
+    ((name, value),) = MlflowClient(tracking_uri(home)).get_run(tracker.run_id).data.metrics.items()
+    assert (name[:27], value) == ("eval/win_rate_vs_.._a_1__xx", 0.5)

@@ -5,10 +5,11 @@ import pytest
 from sparring.envs import InputError
 from sparring.envs.registry import find_game
 from sparring.league import store as store_module
-from sparring.league.matchmaking import Matchmaker, SelfPlaySettings, Swaps
+from sparring.league.matchmaking import Matchmaker, Opponent, SelfPlaySettings, Swaps
 from sparring.league.pool import Pool, RatingSettings
 from sparring.league.store import Store
 from sparring.players import load
+from sparring.players.architecture import Architecture
 from sparring.players.runs import RunIndex
 from sparring.players.solved import grade
 from sparring.players.storage import Format
@@ -19,7 +20,7 @@ STEPS = [0, 10, 20, 30, 40, 50]
 
 def open_pool(store):
     anchors = [load(spec, "forest") for spec in ("random", "table")]
-    return Pool(store, RatingSettings(games=10, peers=2), anchors)
+    return Pool(store, RatingSettings(games=10, peers=2), anchors, Architecture())
 
 
 @pytest.fixture(scope="module")
@@ -58,16 +59,16 @@ def test_reopening_plays_nothing_and_gives_the_same_ratings(pool, store):
 
 
 def test_the_line_up_has_the_configured_shares(pool):
-    settings = SelfPlaySettings(play_against_latest_model_ratio=0.75, baselines={"random": 0.2})
-    lineup = Matchmaker(settings, pool, [load("random", "forest")], 0, Swaps()).lineup(0)
+    baselines = [Opponent(0.2, load("random", "forest"))]
+    lineup = Matchmaker(SelfPlaySettings(), pool, 0, Swaps()).lineup(0, baselines, 0.75)
     assert [opponent.share for opponent in lineup] == pytest.approx([0.6, 0.2, 0.2])
     assert lineup[0].player is None
     assert [opponent.player.name.rpartition("@")[2] for opponent in lineup[1:]] == ["0", "random"]
 
 
 def test_the_frozen_opponent_is_redrawn_from_the_window_at_each_swap(pool):
-    matchmaker = Matchmaker(SelfPlaySettings(window=3, swap_steps=10), pool, [], 0, Swaps())
-    names = [matchmaker.lineup(step)[1].player.name for step in range(10, 400, 5)]
+    matchmaker = Matchmaker(SelfPlaySettings(window=3, swap_steps=10), pool, 0, Swaps())
+    names = [matchmaker.lineup(step, [], 0.5)[1].player.name for step in range(10, 400, 5)]
     assert {name.rpartition("@")[2] for name in names} == {"30", "40", "50"}
     assert names[::2] == names[1::2]
 
@@ -81,4 +82,11 @@ def test_a_damaged_or_newer_store_is_named(tmp_path, monkeypatch):
         Store(tmp_path)
     (tmp_path / "league.db").write_text("not a database")
     with pytest.raises(InputError, match=r"Cannot read the league .*league\.db"):
+        Store(tmp_path)
+
+
+def test_damage_past_the_first_pages_is_found_at_once(pool, store, tmp_path):
+    content = (store.folder / "league.db").read_bytes()
+    (tmp_path / "league.db").write_bytes(content[:-4096] + b"\xff" * 4096)
+    with pytest.raises(InputError, match="Cannot read the league"):
         Store(tmp_path)

@@ -37,6 +37,12 @@ def test_the_scale_is_anchored_by_choice_then_by_random_then_by_the_mean():
     assert first.high - first.low == pytest.approx(second.high - second.low)
 
 
+def test_random_is_no_anchor_before_it_has_played():
+    tally = Tally.of(*np.array([[0, 1, 1, 0], [0, 1, 0, 1]]).T)
+    table = standings(["a", "b", "random"], tally)
+    assert (table.anchors, table["a"].elo) == ({}, pytest.approx(-table["b"].elo))
+
+
 def test_the_order_of_games_and_seats_is_irrelevant():
     games = match("a", "b", 6, 2, 2) + match("b", "c", 7, 1, 2) + match("c", "a", 1, 1, 3)
     turned = [(second, first, 1 - score) for first, second, score in reversed(games)]

@@ -6,9 +6,7 @@ import pytest
 
 from sparring.envs import InputError
 from sparring.league import tournament
-from sparring.league.evaluation import evaluate
 from sparring.league.folders import sole_writer
-from sparring.players import load
 from sparring.players.runs import RunIndex
 from support.positions import after
 from support.runs import stored_games, untrained
@@ -61,7 +59,7 @@ def test_another_seed_plays_other_games(result, tmp_path):
 
 
 def test_a_resumed_tournament_records_each_game_once(result, tmp_path):
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match=f"Add --out {tmp_path} --resume"):
         play(tmp_path, on_progress=stop_after(400))
     assert len(stored_games(tmp_path)) == 400
     with pytest.raises(InputError, match="Add --resume"):
@@ -101,6 +99,8 @@ def test_an_odd_number_of_games_is_played_exactly(tmp_path):
         ({"players": ["random", "random"]}, "entered twice"),
         ({"games": 0}, "from 1 to"),
         ({"games": 10**12}, "from 1 to"),
+        ({"games": 2.5}, "from 1 to"),
+        ({"out": "~no-such-user/out"}, "Cannot use the path"),
         ({"seed": -1}, "seed must be"),
         ({"workers": -1}, "workers must be"),
         ({"anchors": {"tabel": 1}}, "Did you mean 'table'"),
@@ -109,7 +109,7 @@ def test_an_odd_number_of_games_is_played_exactly(tmp_path):
 )
 def test_a_mistake_is_explained_and_leaves_nothing(options, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        play(tmp_path / "out", **options)
+        play(**{"out": tmp_path / "out", **options})
     assert not (tmp_path / "out").exists()
 
 
@@ -122,8 +122,40 @@ def test_a_folder_with_other_files_or_another_writer_is_left_alone(tmp_path):
         play(tmp_path / "busy")
 
 
-def test_evaluation_counts_both_seats_from_the_players_side():
-    figures = evaluate(load("table", "forest"), games=250)
-    assert figures["loss_rate_vs_random"] == 0
-    assert figures["win_rate_vs_random"] == pytest.approx(0.84, abs=0.07)
-    assert figures["optimal_move_rate"] == pytest.approx(1)
+def test_a_replaced_snapshot_does_not_finish_anothers_games(tmp_path):
+    path = tmp_path / "net.safetensors"
+    untrained(seed=0).write(path)
+    with pytest.raises(KeyboardInterrupt):
+        play(tmp_path / "out", [path, "random"], on_progress=stop_after(100))
+    untrained(seed=1).write(path)
+    with pytest.raises(InputError, match="other weights"):
+        play(tmp_path / "out", [path, "random"], resume=True)
+
+
+@pytest.mark.parametrize("games", [1e1, np.int64(10)])
+def test_a_count_may_be_any_whole_number(games, tmp_path):
+    assert play(tmp_path, FIELD[:2], games=games).games == 10
+
+
+@pytest.mark.parametrize("game", ["forest", "betting", "chess:max_plies=30", "2048", "tetris"])
+def test_every_game_has_tournaments_that_workers_do_not_change(game, local_ray, tmp_path):
+    here, there = (
+        tournament(game, ["random", "mcts:4"], games=6, out=tmp_path / str(count), workers=count)
+        for count in (0, 2)
+    )
+    assert here.players == there.players
+    assert [player.games for player in here.players] == [6, 6]
+
+
+def test_two_games_repeated_are_pointed_out(tmp_path):
+    untrained("betting").write(tmp_path / "net.safetensors")
+    field = [f"{tmp_path}/net.safetensors,name={name}" for name in "ab"]
+    result = tournament("betting", field, out=tmp_path / "out", workers=0)
+    assert result.distinct_games == 2
+    assert "a and b only repeated the same two games" in result.notes[-1]
+
+
+def test_a_game_that_starts_finished_is_recorded(tmp_path):
+    mate = "chess:fen=7k/6Q1/6K1/8/8/8/8/8 b - -"
+    result = tournament(mate, ["random", "mcts:2"], games=4, out=tmp_path, workers=0)
+    assert (result["random"].wins, result["random"].losses) == (2, 2)

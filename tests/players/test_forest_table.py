@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparring.envs.batch import Batch
+from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.forest.rules import MARKS
 from sparring.envs.forest.symmetry import canonical
 from sparring.envs.registry import find_game
@@ -49,11 +49,13 @@ def test_the_table_loses_to_no_line_of_play(seat):
     while len(batch):
         turns = turns_of(batch)
         rows, moves = np.nonzero(table.policy(turns) if turns.seats[0] == seat else turns.masks)
-        batch = Batch(batch.game, batch.states[rows])
+        batch = CompiledBatch(batch.game, batch.states[rows])
         batch.step(np.column_stack([moves, moves]))
         assert (batch.scores * (1 - 2 * seat) >= 0).all()
         live = {canonical(*state[MARKS:]): state for state in batch.states[~batch.over]}
-        batch = Batch(batch.game, np.reshape(list(live.values()), (-1, batch.states.shape[1])))
+        batch = CompiledBatch(
+            batch.game, np.reshape(list(live.values()), (-1, batch.states.shape[1]))
+        )
 
 
 def test_the_table_takes_the_quickest_win(solution):
@@ -62,7 +64,7 @@ def test_the_table_takes_the_quickest_win(solution):
     at_once = merits == 16 - turns.batch.steps[:, None]
     has_choice = at_once.any(axis=1) & ((merits > 0) & ~at_once).any(axis=1)
     assert has_choice.sum() > 1000
-    batch = Batch(turns.batch.game, turns.states[has_choice])
+    batch = CompiledBatch(turns.batch.game, turns.states[has_choice])
     moves = load("table", "forest").choose(turns_of(batch))
     batch.step(np.column_stack([moves, moves]))
     assert batch.over.all()

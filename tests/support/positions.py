@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sparring.envs import make
-from sparring.envs.batch import Batch
+from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.registry import GAMES, find_game
 from sparring.envs.seeds import derive
 from sparring.envs.tetris.pieces import NAMES
@@ -30,7 +30,7 @@ VARIANTS = [
 
 def after(game, moves=(), copies=1):
     """A batch of games that have all had these moves. A simultaneous move is a pair."""
-    batch = Batch.new(find_game(game), np.arange(copies))
+    batch = find_game(game).batch(np.arange(copies))
     for move in moves:
         batch.step(np.full(batch.legal_counts.shape, move))
     return batch
@@ -73,7 +73,7 @@ def legal_moves(env):
 
 def relisted(env):
     """The environment, with its legal actions listed again after an edit of its state."""
-    env._batch = Batch(env.game, env.batch.states)
+    env._batch = CompiledBatch(env.game, env.batch.states)
     return env
 
 

@@ -9,8 +9,9 @@ from contextlib import closing
 import torch
 
 from sparring.envs.registry import find_game
+from sparring.infra.tracking import tracking_uri
 from sparring.players.architecture import Architecture
-from sparring.players.networks import Network
+from sparring.players.networks.network import Network
 from sparring.players.snapshot import Snapshot
 
 SHORT = {
@@ -24,12 +25,19 @@ SHORT = {
     "self_play.swap_steps": 2_000,
     "rating.games": 20,
 }
+SHORT_DQN = {
+    **SHORT,
+    "algorithm": "dqn",
+    "dqn.batch_size": 500,
+    "dqn.warmup_steps": 500,
+    "dqn.capacity": 5_000,
+}
 SHORT_WORDS = [f"{key}={json.dumps(value)}" for key, value in SHORT.items()]
 SPARRING = [sys.executable, "-m", "sparring"]
 
 
-def untrained(game="forest", step=0, seed=0, sample=False):
-    game, architecture = find_game(game), Architecture(hidden=(8,))
+def untrained(game="forest", step=0, seed=0, sample=False, **network):
+    game, architecture = find_game(game), Architecture(**{"hidden": (8,), **network})
     torch.manual_seed(seed)
     weights = {k: v.numpy() for k, v in Network(game, architecture).state_dict().items()}
     return Snapshot(game, architecture, step, seed, sample, weights)
@@ -38,6 +46,14 @@ def untrained(game="forest", step=0, seed=0, sample=False):
 def stored_games(folder):
     with closing(sqlite3.connect(folder / "league.db")) as db:
         return db.execute("SELECT * FROM games ORDER BY first, second, round").fetchall()
+
+
+def metrics(result):
+    """The last value of each metric that a run has logged."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(tracking_uri(result.report.parent.parent))
+    return client.get_run(result.mlflow_run_id).data.metrics
 
 
 def python(code, *arguments, **options):

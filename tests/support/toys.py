@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from sparring.envs.compiled import compiled
-from sparring.envs.game import Game
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
 from sparring.envs.state import (
     BOTH,
@@ -61,7 +61,7 @@ def idle(state, actions, rewards):
         end(state, 1)
 
 
-class Toy(Game):
+class Toy(CompiledGame):
     endings = ("illegal move", "done")
 
     @property

@@ -5,6 +5,7 @@ import pytest
 
 from sparring.envs import InputError
 from sparring.trainers.recipes import flatten, read_overrides, read_recipe, resolve
+from sparring.trainers.schedule import value_at
 from sparring.trainers.settings import Settings
 
 TEXT = "# café\ngame: forest\ntime: 2m\nppo:\n  learning_rate: 1e-3\n"
@@ -45,7 +46,7 @@ def test_values_are_read_as_people_write_them(override, value):
         ("ppo.entrpy=1", "Did you mean 'ppo.entropy'"),
         ("entropy=1", "Did you mean 'ppo.entropy'"),
         ("pop.entropy=1", "Did you mean 'ppo"),
-        ("ppo.entropy=-1", "greater than or equal to 0"),
+        ("ppo.entropy=-1", "at least 0"),
         ("ppo.entropy=.nan", "finite"),
         ("ppo.epochs=yes", "ppo.epochs"),
         ("ppo.minibatch_size=1000000", "at most batch_size"),
@@ -56,6 +57,12 @@ def test_values_are_read_as_people_write_them(override, value):
         ("time=0s", "greater than 0"),
         ("self_play.baselines={random: 0.6, table: 0.6}", "more than 1"),
         ("network.hidden=[1", "Cannot read the value of network.hidden"),
+        ("ppo.learning_rate={0: 0.1, 2: 0}", "shares of the run"),
+        ("dqn.epsilon={0: 2}", "at most 1"),
+        ("network=cnov", "Did you mean 'conv'"),
+        ("network=mine.py", "file.py:name"),
+        ("phases=[{}, {steps: 1}]", "but the last needs"),
+        ("phases=[{stpes: 1}]", "Did you mean 'phases.steps'"),
         ("entropy", "key=value"),
     ],
 )
@@ -91,9 +98,21 @@ def test_a_bad_file_is_explained(text, message, tmp_path):
         resolve(read_recipe(str(tmp_path / "bad.yaml")))
 
 
+def test_a_schedule_runs_straight_between_its_points():
+    schedule = settings("ppo.entropy={1: 0, 0.5: 4}").ppo.entropy
+    assert [value_at(schedule, share) for share in (0, 0.5, 0.75, 1)] == [4, 4, 2, 0]
+    assert value_at(settings("ppo.entropy=3").ppo.entropy, 0.5) == 3
+
+
+def test_an_override_reaches_into_one_phase():
+    phases = resolve(read_recipe("betting-dqn") | read_overrides(["phases.1.games=7"])).phases
+    assert [phase.games for phase in phases] == [50_000, 7]
+    assert phases[1].baselines == {"random-split": 1}
+
+
 def test_the_manual_lists_every_setting_with_its_default():
-    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
-    table = manual[manual.index("## Settings") :].split("\n## ")[0]
+    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+    table = manual[: manual.index("## Phases")]
     rows = re.findall(r"^\| `([\w.]+)` \| `(.+?)` \|", table, re.MULTILINE)
     listed = read_overrides(["game=forest", *(f"{key}={default}" for key, default in rows)])
     defaults = Settings(game="forest")

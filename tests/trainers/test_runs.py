@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import numpy as np
@@ -6,15 +7,16 @@ import pytest
 from mlflow import MlflowClient
 
 from sparring.envs import InputError
+from sparring.infra.errors import ServiceError
 from sparring.infra.tracking import tracking_uri
 from sparring.league.folders import sole_writer
 from sparring.league.pool import Pool
-from sparring.players import load
-from sparring.players.runs import RunIndex
+from sparring.league.store import Store
+from sparring.players.runs import RunIndex, snapshot_path
+from sparring.players.snapshot import Snapshot
 from sparring.trainers import train
 from sparring.trainers.checkpoint import Checkpoint
-from sparring.trainers.learner import PPOLearner
-from sparring.trainers.recipes import shipped
+from sparring.trainers.ppo.learner import PPOLearner
 from support.runs import SHORT, stored_games
 
 
@@ -29,14 +31,6 @@ def files(folder):
 def logged_steps(home, result, metric):
     history = MlflowClient(tracking_uri(home)).get_metric_history(result.mlflow_run_id, metric)
     return [point.step for point in history]
-
-
-@pytest.mark.parametrize("config", shipped())
-def test_every_shipped_config_trains(config, local_ray, tmp_path):
-    result = train(config, {"steps": 1, "workers": 0, "rating.games": 2}, home=tmp_path)
-    assert (result.run_id, result.snapshots, result.interrupted) == (config, 2, False)
-    game = RunIndex.read(tmp_path / config).game
-    assert load(config, game, home=tmp_path).spec == f"{config}@{result.steps}"
 
 
 def test_mlflow_has_the_config_versions_curves_and_artifacts(trained):
@@ -184,6 +178,23 @@ def test_force_replaces_the_run_and_nothing_else(trained, home):
         (["ppo.entrpy=1"], {"force": True}, "Did you mean"),
         (["rating.anchors=[tabel]"], {"force": True}, "Did you mean 'table'"),
         (["rating.anchors=[short]"], {"force": True}, "the run itself"),
+        (["init_from=short"], {"force": True}, "outside the run itself"),
+        (["init_from=short"], {"run_id": "new"}, r"set network.hidden=\[32\]"),
+        (
+            ["init_from=short", "network.hidden=[32]", "game=betting"],
+            {"run_id": "new"},
+            "does not fit betting",
+        ),
+        (["network.kind=conv", "game=betting"], {"force": True}, "needs a board"),
+        (["network.kind=conv", "network.kernels=[[5, 1]]"], {"force": True}, "must fit the board"),
+        (["algorithm=dqn", "dqn.capacity=1e9"], {"force": True}, "Lower dqn.capacity"),
+        (["game=betting", "phases=[{options: {chips: 5}}]"], {"force": True}, "phase cannot play"),
+        (["phases=[{baselines: {tabel: 1}}]"], {"force": True}, "Did you mean 'table'"),
+        (
+            ["game='chess:fen=7k/6Q1/6K1/8/8/8/8/8 b - -'", "rating.anchors=[random]"],
+            {"force": True},
+            "over before its first move",
+        ),
         (["time=null"], {"run_id": "new"}, "no end"),
         ([], {"run_id": "..", "force": True}, "cannot be a run id"),
         ([], {"run_id": "../short"}, "cannot be a run id"),
@@ -209,3 +220,50 @@ def test_a_resume_names_a_damaged_file(home, name):
     (home / "short" / name).write_bytes(b"damaged")
     with pytest.raises(InputError, match=name):
         resume(home)
+
+
+def test_force_deletes_nothing_until_the_new_run_can_start(home, monkeypatch):
+    before = files(home / "short")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
+    with pytest.raises(ServiceError):
+        train("forest", SHORT, run_id="short", force=True, home=home)
+    assert files(home / "short") == before
+
+
+def test_an_anchor_that_trains_on_stays_the_snapshot_that_it_was(trained, home):
+    changes = SHORT | {"steps": 1, "rating.anchors": ["short"]}
+    train("forest", changes, run_id="rival", home=home)
+    resume(home, ["steps=14000"])
+    train("forest", ["steps=3000"], run_id="rival", resume=True, home=home)
+    with Store(home / "rival") as store:
+        assert store.players()[0].spec == f"short@{trained.steps}"
+
+    train("forest", SHORT, run_id="short", force=True, seed=1, home=home)
+    with pytest.raises(InputError, match=r"other weights|no snapshot at step"):
+        train("forest", ["steps=5000"], run_id="rival", resume=True, home=home)
+
+
+def test_a_copied_run_goes_on_under_its_own_name(trained, home):
+    home = home.rename(home.with_name("my runs, 2"))
+    shutil.copytree(home / "short", home / "copy")
+    result = train("forest", ["steps=14000"], run_id="copy", resume=True, home=home)
+    assert result.mlflow_run_id != trained.mlflow_run_id
+    assert logged_steps(home, trained, "league/elo")[-1] == trained.steps
+    assert "short@" not in result.report.read_text()
+
+
+def test_a_run_goes_on_without_snapshots_that_were_deleted(trained, home):
+    games = stored_games(home / "short")
+    shutil.rmtree(home / "short" / "snapshots")
+    result = resume(home, ["steps=16000"])
+    assert RunIndex.read(home / "short").steps[0] == trained.steps < result.steps
+    assert set(games) < set(stored_games(home / "short"))
+
+
+def test_init_from_starts_a_new_run_with_a_snapshots_weights(trained, home):
+    train("forest", SHORT | {"steps": 1, "init_from": "short"}, run_id="heir", seed=9, home=home)
+    first = Snapshot.read(snapshot_path(home / "heir", 0)).weights
+    given = Snapshot.read(snapshot_path(home / "short", trained.steps)).weights
+    assert all(np.array_equal(first[name], array) for name, array in given.items())
+    shutil.rmtree(home / "short")
+    assert train("forest", ["steps=2000"], run_id="heir", resume=True, home=home).steps >= 2000

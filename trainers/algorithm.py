@@ -1,17 +1,20 @@
-"""PPO self-play as an RLlib `Algorithm`: batched runners gather, and a learner group learns."""
+"""Self-play as an RLlib `Algorithm`: batched runners gather, and a learner group learns."""
 
 import logging
 import math
 import tempfile
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import ray
+import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_RL_MODULE, DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
@@ -20,88 +23,105 @@ from sparring.envs.game import Game
 from sparring.infra.cluster import muted
 from sparring.infra.errors import ServiceError
 from sparring.league.matchmaking import Opponent
-from sparring.trainers.learner import PPOLearner
+from sparring.trainers.learner import SLOW, BatchLearner
+from sparring.trainers.ledger import joined
 from sparring.trainers.module import MaskedModule
-from sparring.trainers.runner import LINEUP, STEPS, BatchedRunner
+from sparring.trainers.runner import ORDERS, BatchedRunner, Orders
 from sparring.trainers.settings import Settings
 
-TRAIN = "train"
-"""The key of our figures in what `train()` returns."""
+TRAIN, STEPS = "train", "steps"
+"""The keys of our figures, and of the steps so far, in what `train()` returns."""
 RUNNER_RESTARTS = 10
-NETWORK, ADAM = "network.", "adam."  # prefixes in a checkpoint
+NETWORK, ADAM, AVERAGE = "network.", "adam.", "slow."  # prefixes in a checkpoint
 
 
-class SelfPlayPPOConfig(AlgorithmConfig):
+class SelfPlayConfig(AlgorithmConfig):
     game: Game
     settings: Settings
 
     def __init__(self, algo_class: type | None = None) -> None:
-        super().__init__(algo_class=algo_class or SelfPlayPPO)
-        self.env_runner_cls = BatchedRunner
+        super().__init__(algo_class=algo_class)
         self.max_num_env_runner_restarts = RUNNER_RESTARTS
         # There are no connectors, and so no state of theirs to merge or to send round.
         self.merge_env_runner_states = self.broadcast_env_runner_states = False
         self._dont_auto_sync_env_runner_states = True
         self.log_sys_usage = False
 
-    def get_default_learner_class(self) -> type[PPOLearner]:
-        return PPOLearner
+    def get_default_learner_class(self) -> Any:
+        return self.algo_class.learner_class
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
         model = {"game": self.game, "architecture": self.settings.network}
         return RLModuleSpec(module_class=MaskedModule, model_config=model)
 
 
-class SelfPlayPPO(Algorithm):
-    """Set `lineup` to choose the opponents of the games that the next `train()` starts."""
+class SelfPlay(Algorithm):
+    """`game`, `lineup` and `progress` may be set before each `train()`."""
+
+    runner_class: ClassVar[type[BatchedRunner]]
+    learner_class: ClassVar[type[BatchLearner]]
 
     config: Any
     env_runner_group: Any
     learner_group: Any
 
     @classmethod
-    def build(cls, game: Game, settings: Settings, runners: int) -> "SelfPlayPPO":
+    def build(cls, game: Game, settings: Settings, runners: int) -> Self:
         """Ray must be running already: otherwise RLlib starts one, with Ray's defaults."""
         if not ray.is_initialized():
             raise RuntimeError("Build the algorithm inside ray_session().")
         # RLlib warns about its own deprecated internals whenever a module is built.
         for name in ("ray.rllib", "ray._common.deprecation"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        config = SelfPlayPPOConfig()
+        config = cls.get_default_config()
         config.game, config.settings = game, settings
-        config.env_runners(num_env_runners=runners)
+        config.env_runners(num_env_runners=runners, env_runner_cls=cls.runner_class)
+        on_gpu = settings.device != "cpu" and torch.cuda.is_available()
+        config.learners(num_gpus_per_learner=int(on_gpu))
         config.debugging(seed=settings.seed % 2**31, log_level="ERROR")
         # A false alarm about every remote runner: the group does keep those arguments alive.
         with muted(b"has constructor arguments in the object store"):
             return cls(config)
 
     @classmethod
-    def get_default_config(cls) -> SelfPlayPPOConfig:
-        return SelfPlayPPOConfig()
+    def get_default_config(cls) -> SelfPlayConfig:
+        return SelfPlayConfig(cls)
 
     def setup(self, config: AlgorithmConfig) -> None:
         super().setup(config)
-        self.steps = 0
+        self.steps = self.games = 0
+        self.game: Game = config.game
         self.lineup = [Opponent(1.0, None)]
+        self.progress = 0.0
+
+    @abstractmethod
+    def learn(self, columns: dict[str, Array]) -> dict[str, float]:
+        """Make use of one iteration's samples, by way of `update`, and return figures to log."""
+
+    def update(self, columns: dict[str, Array]) -> dict[str, float]:
+        """Have the learner go through a batch."""
+        batch = MultiAgentBatch(
+            {DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[Columns.OBS])
+        )
+        clock = {STEPS: self.steps, "progress": self.progress}
+        (figures,) = self.learner_group.update(batch=batch, timesteps=clock)
+        return dict(figures)
 
     def training_step(self) -> None:
         samples = self._sample()
-        parts = [columns for columns, _ in samples]
-        columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        batch = SampleBatch(columns)
-        self.steps += len(batch)
-        (figures,) = self.learner_group.update(
-            batch=MultiAgentBatch({DEFAULT_MODULE_ID: batch}, len(batch)),
-            timesteps={STEPS: self.steps},
-        )
+        columns = joined([columns for columns, _ in samples])
+        self.steps += len(columns[Columns.OBS])
+        self.figures = figures = self.learn(columns)
 
         totals: Counter[str] = Counter()
         for _, games in samples:
             totals.update(games)
+        self.games += totals["games"]
         if totals["games"]:
             figures["episode_length"] = totals["steps"] / totals["games"]
             figures["episode_return"] = totals["returns"] / totals["seats"]
-        self.figures: dict[str, float] = figures
+        if totals["moves"]:
+            figures["invalid_move_rate"] = totals["invalid_moves"] / totals["moves"]
 
     def step(self) -> dict[str, Any]:
         return {**super().step(), TRAIN: self.figures, STEPS: self.steps}
@@ -112,10 +132,11 @@ class SelfPlayPPO(Algorithm):
         return {name.removeprefix(NETWORK): np.array(array) for name, array in state.items()}
 
     def tensors(self) -> dict[str, Array]:
-        """The weights and the optimiser's state, as flat arrays for a checkpoint."""
+        """The weights, their slow copy and the optimiser's state, for a checkpoint."""
         state = self.learner_group.get_state()[COMPONENT_LEARNER]
         (optimizer,) = state["optimizer"].values()
         tensors = dict(state[COMPONENT_RL_MODULE][DEFAULT_MODULE_ID])
+        tensors |= {AVERAGE + name: array for name, array in state[SLOW].items()}
         for index, moments in optimizer["state"]["state"].items():
             tensors |= {f"{ADAM}{index}.{name}": array for name, array in moments.items()}
         return {name: np.array(array) for name, array in tensors.items()}
@@ -124,18 +145,32 @@ class SelfPlayPPO(Algorithm):
         """The reverse of `tensors`. The learning rate stays that of the present settings."""
         state = self.learner_group.get_state()[COMPONENT_LEARNER]
         (optimizer,) = state["optimizer"].values()
-        weights, moments = {}, optimizer["state"]["state"]
+        weights, slow, moments = {}, {}, optimizer["state"]["state"]
         for key, array in tensors.items():
             if key.startswith(ADAM):
                 index, name = key.removeprefix(ADAM).split(".")
                 moments.setdefault(int(index), {})[name] = np.array(array)
+            elif key.startswith(AVERAGE):
+                slow[key.removeprefix(AVERAGE)] = array
             else:
                 weights[key] = array
         loaded = {
             COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights},
             "optimizer": state["optimizer"],
+            SLOW: slow,
         }
         self.learner_group.set_state({COMPONENT_LEARNER: loaded})
+
+    def load_weights(self, weights: Mapping[str, Array]) -> None:
+        """Start from a snapshot's network."""
+        self.load_tensors({p + name: a for name, a in weights.items() for p in (NETWORK, AVERAGE)})
+
+    def memory(self) -> dict[str, Array]:
+        """What is too large for every checkpoint, and can be done without, such as a replay."""
+        return {}
+
+    def load_memory(self, memory: Mapping[str, Array]) -> None:
+        """The reverse of `memory`."""
 
     def cleanup(self) -> None:
         super().cleanup()
@@ -153,14 +188,15 @@ class SelfPlayPPO(Algorithm):
     def _sample(self) -> list[tuple[dict[str, Array], dict[str, float]]]:
         """Each runner's columns and totals.
 
-        The weights and the line-up travel with the request. So no runner can sample with stale
+        The weights and the orders travel with the request. So no runner can sample with stale
         ones, even straight after a restore or a restart.
         """
         group, remote = self.env_runner_group, self.config.num_env_runners > 0
-        state = {COMPONENT_RL_MODULE: self._module_state(), LINEUP: self.lineup, STEPS: self.steps}
+        orders = Orders(self.game, self.lineup, self.steps, self.progress)
+        state = {COMPONENT_RL_MODULE: self._module_state(), ORDERS: orders}
         parcel: Any = ray.put(state) if remote else state
         runners = max(group.num_healthy_remote_workers(), 1)
-        quota = math.ceil(self.config.settings.ppo.batch_size / runners)
+        quota = math.ceil(self.config.settings.learning.batch_size / runners)
 
         def gather(runner: BatchedRunner) -> tuple[dict[str, Array], dict[str, float]]:
             runner.set_state(ray.get(parcel) if remote else parcel)

@@ -1,0 +1,31 @@
+# DQN on the betting game: 50,000 games of self-play, then 50,000 against random-split.
+game: betting
+algorithm: dqn
+games_per_runner: 64
+
+network:
+  hidden: [128, 128]
+  thermometer: true
+
+dqn:
+  batch_size: 512
+  minibatch_size: 256
+  reuse: 8
+  learning_rate: {0: 0.001, 0.7: 0.0005, 1: 0.00001}
+  epsilon: {0: 1, 0.4: 0.3, 1: 0.1}
+  gamma: 1
+  n_step: 1
+  capacity: 150000
+
+self_play:
+  save_steps: 50000
+  swap_steps: 10000
+
+rating:
+  anchors: [random, table]
+  games: 400
+
+phases:
+  - games: 50000
+  - games: 50000
+    baselines: {random-split: 1}

@@ -1,0 +1,1 @@
+"""Users' own PettingZoo and Gymnasium environments, behind the interface of our games."""

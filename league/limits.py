@@ -1,0 +1,21 @@
+"""How much a user may ask for."""
+
+import numpy as np
+
+from sparring.envs.errors import InputError
+
+MAX_PLAYERS = 1_000
+MAX_GAMES = 10_000_000  # in all
+MAX_WORKERS = 4_096
+
+
+def check_count(what: str, count: object, least: int, most: int) -> int:
+    """A whole number in a range. `1e3` and NumPy's integers will do."""
+    number = count if isinstance(count, int | float | np.integer) else np.nan
+    if isinstance(count, bool) or not least <= number <= most or number % 1:
+        raise InputError(f"{what} must be from {least:,} to {most:,}, not {count!r}.")
+    return int(number)
+
+
+def check_workers(workers: object) -> int:
+    return check_count("The number of workers", workers, 0, MAX_WORKERS)

@@ -1,0 +1,1 @@
+"""Policy-and-value networks, and the player that a snapshot of one becomes. Imports torch."""

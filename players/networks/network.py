@@ -1,0 +1,61 @@
+"""A network for a game: scaled inputs, a body of the chosen kind, and only the legal actions."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from sparring.envs.game import Game
+from sparring.players.architecture import Architecture
+from sparring.players.networks.bodies import BODIES, Task, Users
+
+MASKED = -1e9  # a logit whose chance is exactly 0. Unlike -inf, it leaves entropies finite
+
+
+class Network(nn.Module):
+    """Judges lists of actions, not masks: in chess, about 30 of 4,672 are legal."""
+
+    unit: Tensor
+    """The size of a typical return. Values are in this unit, so they are near 1 in any game."""
+
+    def __init__(self, game: Game, architecture: Architecture) -> None:
+        super().__init__()
+        self.register_buffer("unit", torch.ones(()))
+        if game.seat_spaces:
+            tasks = [Task(*spaces) for spaces in game.seat_spaces]
+        else:
+            tasks = [Task(game.observation_space, game.action_count, game.action_cells)]
+        self.policies = nn.ModuleList(_Policy(task, architecture) for task in tasks)
+
+    def forward(self, observations: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, (n, k), of the actions in `legal`, which is padded with -1. Values, (n,)."""
+        actions = legal.clamp(min=0).long()
+        if len(self.policies) == 1:
+            logits, values = self.policies[0](observations, actions)
+        else:
+            logits, values = self._by_seat(observations, actions)
+        return torch.where(legal >= 0, logits, MASKED), values
+
+    def _by_seat(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        logits = torch.zeros(actions.shape, device=actions.device)
+        values = torch.zeros(len(actions), device=actions.device)
+        for seat, policy in enumerate(self.policies):
+            assert isinstance(policy, _Policy)
+            own, shape = observations[:, 0] == seat, policy.scale.shape
+            if own.any():
+                seen = observations[own, 1 : 1 + math.prod(shape)].reshape(-1, *shape)
+                logits[own], values[own] = policy(seen, actions[own])
+        return logits, values
+
+
+class _Policy(nn.Module):
+    scale: Tensor
+
+    def __init__(self, task: Task, architecture: Architecture) -> None:
+        super().__init__()
+        self.register_buffer("scale", torch.tensor(task.scale))
+        self.body = BODIES.get(architecture.kind, Users)(task, architecture)
+
+    def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        outputs: tuple[Tensor, Tensor] = self.body(observations * self.scale, actions)
+        return outputs

@@ -1,0 +1,63 @@
+"""The player that a snapshot becomes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from sparring.envs.arrays import Floats, Ints
+from sparring.envs.game import Game
+from sparring.players.networks.network import Network
+from sparring.players.player import Player, Turns, one_hot
+from sparring.players.sampling import draw
+from sparring.players.snapshot import Snapshot
+from sparring.players.storage import checksum
+
+
+class NetworkPlayer(Player):
+    """Plays a snapshot's policy: by drawing from it if `sample`, else its likeliest move."""
+
+    readable = True
+
+    def __init__(self, game: Game, snapshot: Snapshot, sample: bool | None = None) -> None:
+        super().__init__(game)
+        self.checksum = checksum(snapshot.weights)
+        self.sample = snapshot.sample if sample is None else sample
+        self._snapshot = snapshot
+        self._network = restore(game, snapshot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_network": None}  # a user's class cannot be pickled by its name
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _network=restore(state["game"], state["_snapshot"]))
+
+    def can_play(self, game: Game) -> bool:
+        return game.plays_like(self.game)
+
+    def choose(self, turns: Turns) -> Ints:
+        legal = turns.legal
+        places = draw(self._chances(turns, legal), turns.move_seeds)
+        return legal[np.arange(len(turns)), places].astype(np.int64)
+
+    def policy(self, turns: Turns) -> Floats:
+        legal = turns.legal
+        chances = np.zeros((len(turns), self.game.action_count + 1))  # the padding goes last
+        np.put_along_axis(chances, legal, self._chances(turns, legal), axis=1)
+        return chances[:, :-1]
+
+    @torch.inference_mode()
+    def _chances(self, turns: Turns, legal: Any) -> Floats:
+        logits, _ = self._network(torch.from_numpy(turns.observations), torch.from_numpy(legal))
+        if self.sample:
+            chances: Floats = logits.softmax(dim=1).numpy()
+            return chances
+        return one_hot(logits.argmax(dim=1).numpy(), legal.shape[1])
+
+
+def restore(game: Game, snapshot: Snapshot) -> Network:
+    """The snapshot's network. Raises `RuntimeError` if its weights do not fit the game."""
+    with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's stream
+        network = Network(game, snapshot.architecture)
+    network.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
+    return network.eval()

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+
+from sparring.envs.registry import find_game
+from sparring.players import load
+from sparring.players.architecture import Architecture
+from sparring.players.networks.network import Network
+from support.positions import after, scattered, turns_of
+from support.runs import untrained
+
+NETWORKS = [
+    ("betting", {"thermometer": True}),
+    ("tetris", {"thermometer": True}),
+    ("2048", {"kind": "conv", "kernels": [(1, 4), (3, 2)]}),
+    ("forest", {"kind": "residual"}),
+    ("chess", {"kind": "residual"}),
+    ("chess", {"kind": "conv"}),
+]
+
+
+@pytest.mark.parametrize(("game", "network"), NETWORKS)
+def test_every_kind_is_stored_and_plays_legal_moves_whatever_its_batch(game, network, tmp_path):
+    untrained(game, sample=True, **network).write(tmp_path / "net.safetensors")
+    player, turns = load(tmp_path / "net.safetensors", game), turns_of(scattered(game, 3, count=20))
+    policy = player.policy(turns)
+    assert ((policy > 0) == turns.masks).all()
+    assert turns.masks[np.arange(len(turns)), player.choose(turns)].all()
+    np.testing.assert_allclose(player.policy(turns[3:4])[0], policy[3], atol=1e-6)
+
+
+def test_the_quick_convolution_is_a_convolution():
+    architecture = Architecture(kind="conv", kernels=[(2, 3)], channels=5)
+    body = Network(find_game("2048"), architecture).policies[0].body
+    boards, actions, (layer,) = torch.rand(3, 4, 4, 16), torch.arange(4).repeat(3, 1), body.filters
+    kernel = layer.weight.view(5, 2, 3, 16).movedim(3, 1)
+    features = torch.nn.functional.conv2d(boards.movedim(3, 1), kernel, layer.bias).relu()
+    expected = body.dense(features.movedim(1, 3).flatten(1), actions)
+    torch.testing.assert_close(body(boards, actions), expected)
+
+
+@pytest.mark.parametrize("opening", [0, 1], ids=["white", "black"])
+def test_a_chess_actions_cells_are_those_of_the_observed_board(opening):
+    turns = turns_of(scattered("chess", 30 + opening, count=20))
+    rows, actions = np.nonzero(turns.masks)
+    own = turns.observations[..., :6].any(axis=-1).reshape(len(turns), 64)
+    sources, targets = turns.batch.game.action_cells[actions].T
+    assert own[rows, sources].all()
+    assert not own[rows, targets].any()
+
+
+def test_random_betting_starts_cover_the_states_that_play_can_reach():
+    states = turns_of(
+        after("betting:random_starts=0.5,chips=3,matches=3", copies=4000)
+    ).observations
+    *_, won, lost, played = states.T
+    assert np.mean(played == 0) == pytest.approx(0.5 + 0.5 / 3, abs=0.03)
+    assert (won + lost <= played).all()
+    assert len(np.unique(states, axis=0)) == 1 + 16 * (3 + 6)

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+import ray
+import torch
+from ray.rllib.algorithms.algorithm import Algorithm
+
+from sparring.envs import InputError
+from sparring.league.evaluation import evaluate
+from sparring.league.matchmaking import Opponent
+from sparring.players import load
+from sparring.players.networks.player import NetworkPlayer
+from sparring.players.snapshot import Snapshot
+from sparring.trainers.ppo.algorithm import SelfPlayPPO
+from sparring.trainers.recipes import resolve
+from support.runs import SHORT, SHORT_DQN
+from support.toys import Gamble, Idle
+
+either_algorithm = pytest.mark.parametrize("short", [SHORT, SHORT_DQN], ids=["ppo", "dqn"])
+
+
+def trained_for(algorithm, steps):
+    while algorithm.steps < steps:
+        algorithm.progress = algorithm.steps / steps
+        algorithm.train()
+    settings, game = algorithm.config.settings, algorithm.game
+    snapshot = Snapshot(game, settings.network, 0, 0, settings.sample, algorithm.weights())
+    return NetworkPlayer(game, snapshot)
+
+
+def same(one, other):
+    return one.keys() == other.keys() and all(np.array_equal(one[k], other[k]) for k in one)
+
+
+def runner_weights(algorithm):
+    states = algorithm.env_runner_group.foreach_env_runner(
+        lambda runner: runner.module["default_policy"].network.state_dict(), local_env_runner=False
+    )
+    return [{name: tensor.numpy() for name, tensor in state.items()} for state in states]
+
+
+def test_self_play_really_learns_forest(build):
+    algorithm = build({"ppo.batch_size": 4096, "ppo.minibatch_size": 512})
+    assert isinstance(algorithm, Algorithm)
+    figures = evaluate(trained_for(algorithm, 600_000), games=1000)
+    assert figures["optimal_move_rate"] > 0.7  # a uniform player has 0.32
+    assert figures["win_rate_vs_random"] > 0.8
+
+
+def test_dqn_really_learns_to_beat_a_fixed_opponent(build):
+    changes = {"network.thermometer": True, "dqn.gamma": 1, "dqn.capacity": 50_000}
+    algorithm = build(SHORT_DQN | changes, game="betting")
+    algorithm.lineup = [Opponent(1.0, load("random-split", "betting"))]
+    figures = evaluate(trained_for(algorithm, 60_000), games=2000)
+    assert figures["win_rate_vs_random_split"] > 0.52  # random has 0.2, and the best 0.63
+
+
+@either_algorithm
+def test_a_single_player_learns_to_take_a_good_gamble(build, short):
+    player = trained_for(build(short, game=Gamble()), 30_000)
+    assert evaluate(player, games=2000)["mean_score"] == pytest.approx(38 / 6, abs=0.3)
+
+
+def test_the_magnet_holds_the_policy_near_its_average(build):
+    free, held = (
+        build(SHORT | {"ppo.magnet": weight, "ppo.entropy": 0, "ppo.learning_rate": 0.01})
+        for weight in (1e-9, 2)
+    )
+    for algorithm in (free, held):
+        trained_for(algorithm, 20_000)
+    assert held.figures["magnet_kl"] < free.figures["magnet_kl"] / 5
+
+
+def test_samples_are_legal_and_carry_the_chances_that_they_were_drawn_with(build):
+    algorithm = build()
+    algorithm.lineup = [Opponent(0.5, None), Opponent(0.5, load("table", "forest"))]
+    ((columns, totals),) = algorithm._sample()
+    rows = np.arange(len(columns["actions"]))
+    assert 1000 <= len(rows) < 1000 + 2 * 64
+    cells = columns["legal_actions"][rows, columns["actions"]]
+    assert (cells >= 0).all()
+    assert not columns["obs"].reshape(-1, 16, 2)[rows, cells].any()
+    inputs = (torch.from_numpy(columns[key]) for key in ("obs", "legal_actions"))
+    logits, _ = algorithm.get_module().network(*inputs)
+    taken = logits.log_softmax(dim=1)[rows, columns["actions"]].detach()
+    np.testing.assert_allclose(columns["action_logp"], taken, atol=1e-5)
+    assert totals["returns"] < 0  # self-play sums to 0, and the table beats a new network
+
+
+@either_algorithm
+def test_a_truncated_game_is_not_mistaken_for_an_ended_one(build, short):
+    changes = {"ppo.gamma": 0.5, "dqn.gamma": 0.5, "ppo.learning_rate": 0.01}
+    algorithm = build(short | changes, game=Idle())
+    trained_for(algorithm, 60_000)
+    network = algorithm.learner_group._learner.network
+    value = network(torch.zeros(1, 2), torch.tensor([[0, 1]]))[1] * network.unit
+    assert value.item() == pytest.approx(2, abs=0.1)  # 1 + 1/2 + 1/4 + ..., not cut off at three
+
+
+@pytest.mark.parametrize(("plies", "decisions"), [(2, 1), (3, 2), (4, 3)])
+def test_at_a_move_limit_only_moves_with_a_known_successor_are_learned(build, plies, decisions):
+    """The last mover's next turn is unknown, and the other side's is the final position."""
+    algorithm = build(SHORT | {"ppo.batch_size": 640 * decisions}, game=f"chess:max_plies={plies}")
+    ((columns, totals),) = algorithm._sample()
+    assert (len(columns["obs"]), totals["games"]) == (640 * decisions, 640)
+
+
+def test_a_limit_that_leaves_nothing_to_learn_is_refused(build):
+    with pytest.raises(InputError, match="second turn"):
+        build(game="chess:max_plies=1").train()
+
+
+@pytest.mark.parametrize(
+    ("device", "found", "gpus"), [("auto", 1, 1), ("auto", 0, 0), ("cpu", 1, 0)]
+)
+def test_the_learner_asks_for_a_gpu_where_there_is_one(local_ray, monkeypatch, device, found, gpus):
+    configs = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: found)
+    monkeypatch.setattr(SelfPlayPPO, "__init__", lambda _, config: configs.append(config))
+    SelfPlayPPO.build(Idle(), resolve({"game": "idle", "device": device}), runners=0)
+    assert [config.num_gpus_per_learner for config in configs] == [gpus]
+
+
+def test_weights_once_taken_do_not_change_with_training(build):
+    algorithm = build()
+    taken = algorithm.weights()
+    copied = {name: array.copy() for name, array in taken.items()}
+    algorithm.train()
+    assert same(taken, copied)
+    assert not same(taken, algorithm.weights())
+
+
+@pytest.mark.parametrize("short", [SHORT | {"ppo.magnet": 1}, SHORT_DQN], ids=["ppo", "dqn"])
+def test_a_restored_learner_takes_exactly_the_same_next_step(build, short):
+    original, restored = build(short), build(short)
+    for _ in range(3):
+        original.train()
+    restored.load_tensors(original.tensors())
+    restored.load_memory(original.memory())
+    restored.steps = original.steps
+    samples = original._sample()
+    for algorithm in (original, restored):
+        algorithm._sample = lambda: samples
+        algorithm.train()
+    assert any(name.endswith("exp_avg_sq") for name in restored.tensors())
+    assert same(original.tensors(), restored.tensors())
+
+
+def test_a_changed_learning_rate_survives_a_restore(build):
+    original, restored = build(), build(SHORT | {"ppo.learning_rate": 1e-9})
+    original.train()
+    restored.load_tensors(original.tensors())
+    restored.train()
+    for name, array in original.weights().items():
+        np.testing.assert_allclose(restored.weights()[name], array, atol=1e-6)
+
+
+def test_remote_runners_hold_the_learners_weights_after_a_restore_and_a_restart(build):
+    donor, algorithm = build(SHORT | {"seed": 5}), build(runners=2)
+    algorithm.lineup = [Opponent(1.0, load("table", "forest"))]
+    algorithm.load_tensors(donor.tensors())
+    result = algorithm.train()
+    assert 1000 <= result["steps"] < 1000 + 2 * 64
+    assert result["train"]["episode_return"] < -0.5
+    assert [same(held, donor.weights()) for held in runner_weights(algorithm)] == [True, True]
+    (one, _), (other, _) = algorithm._sample()
+    assert not np.array_equal(one["obs"][:200], other["obs"][:200])
+
+    for actor in algorithm.env_runner_group._worker_manager.actors().values():
+        ray.kill(actor, no_restart=False)
+    for _ in range(10):
+        weights = algorithm.weights()
+        result = algorithm.train()
+    assert result["train"]["episode_return"] < -0.5
+    assert [same(held, weights) for held in runner_weights(algorithm)] == [True, True]
+
+
+def test_dqn_gathers_from_a_remote_runner_too(build):
+    algorithm = build(SHORT_DQN, runners=1, game="2048")
+    assert algorithm.train()["steps"] == len(algorithm.replay) >= 500

@@ -1,0 +1,47 @@
+"""The replay buffer: a ring of transitions, with one array for each column."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sparring.envs.arrays import Array, Ints
+
+
+class Replay:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._columns: dict[str, Array] = {}
+        self._added = 0
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def add(self, columns: Mapping[str, Array]) -> None:
+        """Take in transitions, in place of the oldest."""
+        count = min(len(next(iter(columns.values()))), self._capacity)
+        places = (self._added + np.arange(count)) % self._capacity
+        for key, column in columns.items():
+            if key not in self._columns:
+                self._columns[key] = np.zeros((self._capacity, *column.shape[1:]), column.dtype)
+            if column.shape[1:] != self._columns[key].shape[1:]:  # lists of actions
+                width = max(column.shape[1], self._columns[key].shape[1])
+                column, self._columns[key] = (
+                    _padded(a, width) for a in (column, self._columns[key])
+                )
+            self._columns[key][places] = column[-count:]
+        self._added += count
+
+    def take(self, ages: Ints) -> dict[str, Array]:
+        """The transitions that so many others have come after."""
+        places = (self._added - 1 - ages) % self._capacity
+        return {key: column.take(places, axis=0) for key, column in self._columns.items()}
+
+    def contents(self) -> dict[str, Array]:
+        """Oldest first, as `add` would take them."""
+        return self.take(np.arange(len(self))[::-1])
+
+
+def _padded(lists: Array, width: int) -> Array:
+    if lists.shape[1] == width:
+        return lists
+    return np.pad(lists, ((0, 0), (0, width - lists.shape[1])), constant_values=-1)

@@ -1,0 +1,14 @@
+"""PPO learns from each batch once it is gathered, and then drops it."""
+
+from sparring.envs.arrays import Array
+from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.ppo.learner import PPOLearner
+from sparring.trainers.ppo.runner import PPORunner
+
+
+class SelfPlayPPO(SelfPlay):
+    runner_class = PPORunner
+    learner_class = PPOLearner
+
+    def learn(self, columns: dict[str, Array]) -> dict[str, float]:
+        return self.update(columns)
