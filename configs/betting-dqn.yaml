@@ -5,7 +5,7 @@ games_per_runner: 64
 
 network:
   hidden: [128, 128]
-  thermometer: true
+  one_hot: true
 
 dqn:
   batch_size: 512

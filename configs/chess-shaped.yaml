@@ -5,7 +5,7 @@ mask_actions: false  # it must learn what is legal from the penalty
 
 network:
   hidden: [256, 128]
-  thermometer: true
+  one_hot: true
 
 ppo:
   batch_size: 16384

@@ -1,5 +1,5 @@
 # PPO self-play on Forest: a strong player in a minute on two cores.
-# docs/training.md explains every key.
+# docs/settings.md explains every key.
 game: forest
 time: 60s
 

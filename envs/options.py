@@ -84,11 +84,11 @@ def plain_value(text: str) -> Any:
         return text
 
 
-def nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"a.b": 1}` as `{"a": {"b": 1}}`. Only two dots divide: a key below them may hold more."""
+def nested(values: Mapping[str, Any], dots: int = 2) -> dict[str, Any]:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`. Only so many dots divide: a key below may hold more."""
     root: dict[str, Any] = {}
     for key, value in values.items():
-        *sections, name = key.split(".", 2)
+        *sections, name = key.split(".", dots)
         level = root
         for section in sections:
             below = level.get(section, {})

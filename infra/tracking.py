@@ -112,7 +112,11 @@ class Tracker:
         self._metrics.clear()
 
     def log_artifact(self, path: Path, folder: str | None = None) -> None:
-        self._client.log_artifact(self.run_id, str(path), folder)
+        """Not through the client, which remembers where a run's files went before a move."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        place = self._client.get_run(self.run_id).info.artifact_uri
+        get_artifact_repository(place, self._client.tracking_uri).log_artifact(str(path), folder)
 
     def close(self, status: str) -> None:
         """`status` is FINISHED, KILLED or FAILED. Metrics that were not flushed are dropped."""

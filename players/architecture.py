@@ -19,8 +19,8 @@ class Architecture(Options):
         default=(256, 256), min_length=1, max_length=16
     )
     """The width of each dense layer."""
-    thermometer: bool = False
-    """`mlp`: give a small whole number one more input for each level that it can pass."""
+    one_hot: bool = False
+    """`mlp`: give a small whole number one more input for each value that it can take."""
     channels: int = Field(default=32, ge=1, le=1024)
     """`conv` and `residual`: the width of each convolution."""
     kernels: tuple[tuple[Size, Size], ...] = Field(default=((2, 2),), min_length=1, max_length=8)

@@ -19,9 +19,7 @@ from sparring.trainers.schedule import value_at
 from sparring.trainers.settings import Settings
 
 SLOW = "slow_network"
-UNIT_RATE = (
-    0.05  # how far the unit of value moves, in an iteration, towards the size of the returns
-)
+UNIT_RATE = 0.05  # how far an iteration moves the unit of value towards the size of the returns
 
 Tensors = dict[str, Tensor]
 
@@ -75,9 +73,9 @@ class BatchLearner(TorchLearner):
         means = torch.stack(history).mean(dim=0).tolist()
         return dict(zip(self.figures, means, strict=True), learning_rate=rate)
 
-    def fit_unit(self, returns: Tensor) -> None:
+    def fit_unit(self, size: Tensor) -> None:
         """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""
-        self.network.unit.lerp_(returns.square().mean().sqrt().clamp(min=1), UNIT_RATE)
+        self.network.unit.lerp_(size.clamp(min=1), UNIT_RATE)
 
     def follow(self, rate: float) -> None:
         """Move the slow copy this share of the way to the network."""

@@ -1,4 +1,4 @@
-"""The schema of a training config. docs/training.md lists these keys, and a test compares them."""
+"""The schema of a training config. docs/settings.md lists these keys, and a test compares them."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from sparring.envs.options import Options
+from sparring.envs.options import Options, nested
 from sparring.envs.seeds import MAX_SEED
 from sparring.league.limits import MAX_WORKERS
 from sparring.league.matchmaking import Baselines, SelfPlaySettings
@@ -108,6 +108,12 @@ class Phase(Options):
     """Changes to the game's options, for training games only."""
     baselines: Baselines | None = None
     play_against_latest_model_ratio: Fraction | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_may_be_dotted(cls, value: Any) -> Any:
+        """An override such as `phases.0.options.chips=8` leaves them so."""
+        return nested({str(k): v for k, v in value.items()}, 1) if isinstance(value, dict) else value
 
     @property
     def is_endless(self) -> bool:

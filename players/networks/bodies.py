@@ -18,7 +18,7 @@ from sparring.envs.errors import InputError
 from sparring.envs.user_code import blaming, load_object
 from sparring.players.architecture import Architecture
 
-MOST_LEVELS = 64  # an input with more gets no thermometer
+MOST_LEVELS = 64  # an input with more is never made one-hot
 PAIR_WIDTH = 16  # of the vectors that a move's two cells are matched by
 
 
@@ -53,6 +53,8 @@ class Dense(nn.Module):
         widths = [inputs, *hidden]
         self.layers = nn.ModuleList(itertools.starmap(nn.Linear, itertools.pairwise(widths)))
         self.heads = nn.Linear(widths[-1], action_count + 1)  # the value comes last
+        for weight in (layer.weight for layer in self.layers):
+            nn.init.kaiming_normal_(weight)  # under torch's smaller default, detail is learned late
         with torch.no_grad():  # start close to uniform play
             self.heads.weight[:-1] *= 0.01
             self.heads.bias.zero_()
@@ -70,26 +72,27 @@ class MLP(nn.Module):
 
     def __init__(self, task: Task, architecture: Architecture) -> None:
         super().__init__()
-        space, steps = task.space, []
-        if architecture.thermometer and space.dtype is not None and space.dtype.kind in "iu":
+        space, flags = task.space, []
+        if architecture.one_hot and space.dtype is not None and space.dtype.kind in "iu":
             bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
-            steps = [
-                (index, level + 0.5)
+            flags = [
+                (index, level)
                 for index, (low, high) in enumerate(bounds)
-                if 1 < high - low <= MOST_LEVELS
-                for level in range(low, high)
+                if 1 < high - low < MOST_LEVELS
+                for level in range(low, high + 1)
             ]
-        sources = [index for index, _ in steps]
-        levels = task.scale.ravel()[sources] * [level for _, level in steps]
-        self.register_buffer("sources", torch.tensor(sources).long(), persistent=False)
-        self.register_buffer("levels", torch.tensor(levels).float(), persistent=False)
-        inputs = math.prod(space.shape) + len(steps)
+        sources, levels = torch.tensor(flags).long().view(-1, 2).T
+        self.register_buffer("sources", sources, persistent=False)
+        # Scaled by the very product that scales an observation, so the two compare equal.
+        scaled = levels * torch.tensor(task.scale).flatten()[sources]
+        self.register_buffer("levels", scaled, persistent=False)
+        inputs = math.prod(space.shape) + len(flags)
         self.dense = Dense(inputs, architecture.hidden, task.action_count)
 
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         features = observations.flatten(1)
         if len(self.sources):
-            features = torch.cat([features, features[:, self.sources] > self.levels], dim=1)
+            features = torch.cat([features, features[:, self.sources] == self.levels], dim=1)
         return self.dense.forward(features, actions)
 
 

@@ -127,7 +127,8 @@ def test_workers_play_the_same_tournament(local_ray, tmp_path):
 
 @pytest.mark.parametrize("short", [SHORT, SHORT_DQN], ids=["ppo", "dqn"])
 def test_seats_with_different_spaces_each_learn_their_own_move(short, trained, home):
-    game, changes = f"{OWN}:Hunt", {"ppo.gamma": 0.3, "dqn.gamma": 0.3, "ppo.learning_rate": 0.01}
+    game, section = f"{OWN}:Hunt", {"gamma": 0.3, "learning_rate": 0.01}
+    changes = {"ppo": section, "dqn": section | {"epsilon": 0.5}}
     train("ppo", short | changes | {"game": game, "steps": 20_000}, home=home)
     assert load("ppo", game, home=home).choose(turns_of(after(game))).tolist() == [1, 3]
 

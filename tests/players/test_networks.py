@@ -10,8 +10,8 @@ from support.positions import after, scattered, turns_of
 from support.runs import untrained
 
 NETWORKS = [
-    ("betting", {"thermometer": True}),
-    ("tetris", {"thermometer": True}),
+    ("betting", {"one_hot": True}),
+    ("tetris", {"one_hot": True}),
     ("2048", {"kind": "conv", "kernels": [(1, 4), (3, 2)]}),
     ("forest", {"kind": "residual"}),
     ("chess", {"kind": "residual"}),
@@ -57,3 +57,13 @@ def test_random_betting_starts_cover_the_states_that_play_can_reach():
     assert np.mean(played == 0) == pytest.approx(0.5 + 0.5 / 3, abs=0.03)
     assert (won + lost <= played).all()
     assert len(np.unique(states, axis=0)) == 1 + 16 * (3 + 6)
+
+
+def test_one_hot_flags_exactly_one_value_of_each_number():
+    game = find_game("betting:chips=49,matches=7")
+    network, fed = Network(game, Architecture(one_hot=True)), []
+    network.policies[0].body.dense.layers[0].register_forward_pre_hook(lambda _, x: fed.extend(x))
+    seen = torch.arange(50, dtype=torch.int32)[:, None] % torch.tensor([50, 50, 8, 8, 8]).int()
+    network(seen, torch.zeros(50, 1, dtype=torch.int32))
+    assert torch.equal(fed[0][:, 5:55], torch.eye(50))
+    assert (fed[0][:, 5:].sum(dim=1) == 5).all()

@@ -47,7 +47,7 @@ def test_self_play_really_learns_forest(build):
 
 
 def test_dqn_really_learns_to_beat_a_fixed_opponent(build):
-    changes = {"network.thermometer": True, "dqn.gamma": 1, "dqn.capacity": 50_000}
+    changes = {"network.one_hot": True, "dqn.gamma": 1, "dqn.capacity": 50_000}
     algorithm = build(SHORT_DQN | changes, game="betting")
     algorithm.lineup = [Opponent(1.0, load("random-split", "betting"))]
     figures = evaluate(trained_for(algorithm, 60_000), games=2000)

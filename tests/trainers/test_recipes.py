@@ -108,6 +108,9 @@ def test_an_override_reaches_into_one_phase():
     phases = resolve(read_recipe("betting-dqn") | read_overrides(["phases.1.games=7"])).phases
     assert [phase.games for phase in phases] == [50_000, 7]
     assert phases[1].baselines == {"random-split": 1}
+    deeper = read_overrides(["phases.0.options.chips=8", "phases.0.baselines.a.py:f=0.5"])
+    (phase,) = resolve(read_recipe("betting") | deeper).phases
+    assert (phase.options.keys(), phase.baselines) == ({"random_starts", "chips"}, {"a.py:f": 0.5})
 
 
 def test_the_manual_lists_every_setting_with_its_default():

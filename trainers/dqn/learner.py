@@ -17,6 +17,8 @@ from sparring.trainers.dqn.runner import DISCOUNTS, NEXT_LEGAL
 from sparring.trainers.learner import BatchLearner, Tensors
 from sparring.trainers.module import LEGAL
 
+LEAST_LEAK = 1e-3  # stands in for the discount and the endings, in a batch that has neither
+
 
 class DQNLearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
@@ -24,9 +26,11 @@ class DQNLearner(BatchLearner):
         parts = max(round(len(batch[Columns.OBS]) / dqn.minibatch_size), 1)
         for columns in zip(*(column.tensor_split(parts) for column in batch.values()), strict=True):
             minibatch = dict(zip(batch, columns, strict=True))
-            targets = self.targets(minibatch)
-            yield minibatch | {Columns.VALUE_TARGETS: targets / self.network.unit}
-        self.fit_unit(targets)
+            yield minibatch | {Columns.VALUE_TARGETS: self.targets(minibatch) / self.network.unit}
+        # What a stream of such rewards is worth. Fitted to the targets, which are made with the
+        # unit, it would feed on itself.
+        leak = (1 - batch[DISCOUNTS]).mean().clamp(min=LEAST_LEAK)
+        self.fit_unit(batch[Columns.REWARDS].abs().mean() / leak)
         self.follow(1 - (1 - dqn.target_rate) ** parts)
 
     @torch.no_grad()

@@ -25,7 +25,7 @@ class PPOLearner(BatchLearner):
         ppo, advantages = self.settings.ppo, batch[Columns.ADVANTAGES]
         spread = advantages.std(correction=0) + 1e-8
         batch[Columns.ADVANTAGES] = (advantages - advantages.mean()) / spread
-        self.fit_unit(batch[Columns.VALUE_TARGETS])
+        self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
         batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
         parts = max(round(len(advantages) / ppo.minibatch_size), 1)
         self.follow(ppo.magnet_rate)
