@@ -17,7 +17,7 @@ ppo:
   entropy: {0: 0.12, 0.5: 0.05, 1: 0.03}
   # Without the magnet, each policy is the answer to the last, as in rock-paper-scissors.
   magnet: 0.5
-  magnet_rate: 0.02
+  magnet_rate: 0.006
 
 self_play:
   save_steps: 2500000

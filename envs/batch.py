@@ -56,6 +56,10 @@ class Batch(ABC):
         rows, seats = np.divmod(np.flatnonzero(self.legal_counts), self.game.seats)
         return rows, seats
 
+    def retired(self, rows: Ints) -> Bools:
+        """Which seats, (len(rows), seats), had really finished when a limit stopped these games."""
+        return np.zeros((len(rows), self.game.seats), np.bool_)
+
     @abstractmethod
     def uncut(self, rows: Ints) -> "Batch":
         """The truncated games in `rows`, to be looked at as if no limit had stopped them."""

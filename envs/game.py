@@ -60,7 +60,7 @@ class Game(Options):
 
     @property
     def seat_spaces(self) -> list[tuple[Box, int]]:
-        """If the seats differ in their observation space or number of actions, each seat's own.
+        """If each seat needs a network of its own, its observation space and number of actions.
 
         An observation is then the seat's number, followed by what it sees, flat and padded.
         """

@@ -1,6 +1,7 @@
 """Validated settings, for games, players and configs alike."""
 
 import json
+import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, get_args
@@ -62,6 +63,18 @@ class Options(BaseModel):
                     yield from (f"{name}.{key}" for key in kind.dotted_keys())
 
 
+def split_commas(spec: str) -> list[str]:
+    """The parts of a spec. A comma inside JSON's brackets or quotes does not divide."""
+    parts, depth = [""], 0
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', spec, re.DOTALL):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return parts
+
+
 def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
     """`["a=1", "b=2"]` as `{"a": "1", "b": "2"}`."""
     values: dict[str, str] = {}
@@ -82,6 +95,12 @@ def plain_value(text: str) -> Any:
         return words[text.lower()] if text.lower() in words else json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+def plain_text(value: Any) -> str:
+    """The reverse of `plain_value`, with quotes only where they are needed."""
+    bare = isinstance(value, str) and re.fullmatch(r"[\w./:+-]*", value)
+    return value if bare and plain_value(value) == value else json.dumps(value)
 
 
 def nested(values: Mapping[str, Any], dots: int = 2) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import gymnasium
 import pettingzoo
 
 from sparring.envs.errors import unknown
-from sparring.envs.options import plain_value, split_pairs
+from sparring.envs.options import plain_value, split_commas, split_pairs
 from sparring.envs.user_code import names_a_file
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def find_game(spec: "str | Game", /, **options: Any) -> "Game":
     """The game that a spec such as `betting:chips=8` or `gymnasium:CartPole-v1` names."""
     if not isinstance(spec, str | int):
         return spec.varied(options) if options else spec
-    source, *listed = str(spec).split(",")
+    source, *listed = split_commas(str(spec))
     if _is_users(source):
         from sparring.envs.foreign.game import foreign_game
 

@@ -1,8 +1,8 @@
 """The description of a network, which configs and snapshots share. It needs no torch."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from sparring.envs.errors import unknown
 from sparring.envs.options import Options
@@ -27,11 +27,6 @@ class Architecture(Options):
     """`conv`: the height and width of each convolution. They all read the board, side by side."""
     blocks: int = Field(default=2, ge=0, le=40)
     """`residual`: the number of blocks, each of two 3x3 convolutions."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_just_the_kind(cls, value: Any) -> Any:
-        return {"kind": value} if isinstance(value, str) else value
 
     @field_validator("kind")
     @classmethod

@@ -10,11 +10,13 @@ from pydantic import Field
 
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError, unknown
+from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
-from sparring.envs.options import Options, plain_value, split_pairs
+from sparring.envs.options import Options, plain_value, split_commas, split_pairs
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.envs.user_code import anchored, names_a_file
+from sparring.players.copying_mcts import CopyingMctsPlayer
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
@@ -39,10 +41,8 @@ def _mcts(game: Game, simulations: str) -> Player:
         raise InputError(f"mcts takes from 1 to {MAX_SIMULATIONS:,} simulations, as in mcts:400.")
     if isinstance(game, CompiledGame):
         return MctsPlayer(game, count)
-    player: Player = pkgutil.resolve_name("sparring.players.copying_mcts:CopyingMctsPlayer")(
-        game, count
-    )
-    return player
+    assert isinstance(game, ForeignGame)
+    return CopyingMctsPlayer(game, count)
 
 
 def _lazily(name: str) -> Callable[[Game], Player]:
@@ -95,7 +95,7 @@ def load(
 
 def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     """The players that `spec` names: one, or for `ID@all` a run's every snapshot."""
-    head, *listed = spec.split(",")
+    head, *listed = split_commas(spec)
     values = split_pairs(listed)
     players: dict[str, Player]
     if names_a_file(head):

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparring.envs.arrays import Ints
 from sparring.envs.errors import InputError
+from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
 from sparring.envs.user_code import blaming, load_object
 from sparring.players.player import Player, Turns
@@ -32,7 +33,8 @@ class UsersPlayer(Player):
         self._pick = self._make()
 
     def choose(self, turns: Turns) -> Ints:
-        inputs = zip(turns.observations, turns.masks, turns.move_seeds, strict=True)
+        masks = turns.masks
+        inputs = zip(turns.observations, masks.copy(), turns.move_seeds, strict=True)
         with blaming(f"The player {self._source}"):
             picks = [self._pick(seen, mask, np.random.default_rng(s)) for seen, mask, s in inputs]
         for pick in picks:
@@ -41,7 +43,12 @@ class UsersPlayer(Player):
                     f"The player {self._source} returned {reprlib.repr(pick)}. An action is a "
                     f"whole number from 0 to {self.game.action_count - 1}."
                 )
-        return np.array(picks, np.int64)
+        actions = np.array(picks, np.int64)
+        # Our games punish a masked action. Another's might break, or let it through.
+        masked = actions[~masks[np.arange(len(masks)), actions]]
+        if len(masked) and isinstance(self.game, ForeignGame) and self.game.seats == 2:
+            raise InputError(f"The player {self._source} returned {masked[0]}, which is masked.")
+        return actions
 
     def _make(self) -> Any:
         with blaming(f"The player {self._source}"):

@@ -122,7 +122,7 @@ def _continue(
     edited = dict(item for item in recipe.items() if item not in state.recipe.items())
     before, settings = resolve(state.settings), _settle(kept | edited | changes)
     for key in FIXED:
-        if getattr(settings, key) != getattr(before, key):
+        if _identity(getattr(settings, key)) != _identity(getattr(before, key)):
             raise InputError(
                 f"A run's {key} cannot change, and {folder.name!r} has {getattr(before, key)}. "
                 "Keep it, or start another run."
@@ -144,3 +144,8 @@ def _continue(
     state.players |= _pins(plan)
     state.clock.advance(state.clock.spent, settings)
     return plan, state
+
+
+def _identity(setting: object) -> str:
+    """The setting as text, less the folder of any user's file in it, since that may move."""
+    return re.sub(r"/.*/(?=[^/]*\.py:)", "", str(setting))

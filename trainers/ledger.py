@@ -64,12 +64,12 @@ class Ledger:
         """Credit one step's rewards, (games, seats)."""
         _pay(self._newest, self._rewards, rewards)
 
-    def close(self, rows: Ints, how: int = ENDED) -> None:
-        """End the chains of the games in `rows`: as ENDED, or CUT if a limit stopped them."""
+    def close(self, rows: Ints, cut: Bools | bool = False) -> None:
+        """End the chains of the games in `rows`. `cut` marks the seats that a limit stopped."""
         newest = self._newest[rows]
-        last = newest[newest != NONE]
-        self._successors[last] = how
-        self._cut += len(last) * (how == CUT)
+        endings = np.where(cut, CUT, np.full_like(newest, ENDED))[newest != NONE]
+        self._successors[newest[newest != NONE]] = endings
+        self._cut += int((endings == CUT).sum())
         self._newest[rows], self._lengths[rows] = NONE, 0
 
     def drain(self) -> Chains:

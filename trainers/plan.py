@@ -1,7 +1,7 @@
 """A run's settings, with everything that they name looked up and tried out."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
+from sparring.envs.options import split_commas
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import usable_cores
 from sparring.league.matchmaking import Opponent
@@ -75,9 +76,9 @@ class Plan:
         if more or self.folder.resolve() in path.resolve().parents:
             raise InputError("init_from must name one snapshot, from outside the run itself.")
         snapshot = Snapshot.read(path)
-        theirs, ours = (dict(each) for each in (snapshot.architecture, network))
         if network.is_users and snapshot.architecture.is_users:
-            theirs = ours  # its file may have moved, so the weights decide
+            snapshot = replace(snapshot, architecture=network)  # only the config's file may run
+        theirs, ours = dict(snapshot.architecture), dict(network)
         if changes := [f"network.{k}={_written(v)}" for k, v in theirs.items() if v != ours[k]]:
             raise InputError(f"{spec} has another network. To match it, set {' '.join(changes)}.")
         from sparring.players.networks.player import restore
@@ -104,7 +105,7 @@ def _rivals(
 ) -> dict[str, Player]:
     rivals = {}
     for spec in dict.fromkeys(specs):
-        name = next((part[5:] for part in spec.split(",")[1:] if part.startswith("name=")), spec)
+        name = next((part[5:] for part in split_commas(spec) if part.startswith("name=")), spec)
         player = rivals[spec] = load(pinned.get(spec, spec), game, home=folder.parent)
         player.name = name
         if player.spec.startswith((f"{folder.name}@", f"{folder}/")):
@@ -129,7 +130,7 @@ def _variant(game: Game, phase: Phase) -> Game:
 
 def _check_learner(settings: Settings, game: Game) -> None:
     if game.seat_spaces and not settings.mask_actions:
-        raise InputError("The seats of this game have different spaces: leave mask_actions on.")
+        raise InputError("Each seat of this game has its own network: leave mask_actions on.")
     if settings.algorithm == "dqn":
         step_bytes = 2 * (game.observation_space.low.nbytes + 4 * game.most_legal)
         if (size := settings.dqn.capacity * step_bytes / 1e9) > MAX_REPLAY_GB:

@@ -60,6 +60,8 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Values:
         is_section = key != "phases" and any(known.startswith(f"{key}.") for known in keys)
         if is_section and (value is None or isinstance(value, Mapping)):
             flat |= flatten(value or {}, f"{key}.")
+        elif key == "network" and isinstance(value, str):
+            flat["network.kind"] = value
         else:
             flat[key] = value
     return flat

@@ -25,7 +25,7 @@ from sparring.envs.seeds import derive
 from sparring.league.matchmaking import Opponent
 from sparring.players.player import Turns
 from sparring.trainers.arena import Arena
-from sparring.trainers.ledger import CUT, Chains, Ledger
+from sparring.trainers.ledger import Chains, Ledger
 from sparring.trainers.module import LEGAL
 from sparring.trainers.settings import Settings
 
@@ -166,4 +166,4 @@ class BatchedRunner(EnvRunner, Checkpointable):
         """
         if turns := arena.forgone(rows):
             self._record(turns, rows[turns.rows])
-        self._ledger.close(rows, CUT)
+        self._ledger.close(rows, cut=~arena.batch.retired(rows))

@@ -113,7 +113,9 @@ class Phase(Options):
     @classmethod
     def _keys_may_be_dotted(cls, value: Any) -> Any:
         """An override such as `phases.0.options.chips=8` leaves them so."""
-        return nested({str(k): v for k, v in value.items()}, 1) if isinstance(value, dict) else value
+        return (
+            nested({str(k): v for k, v in value.items()}, 1) if isinstance(value, dict) else value
+        )
 
     @property
     def is_endless(self) -> bool:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparring.envs.arrays import Array, Floats, Ints
+from sparring.envs.arrays import Array, Bools, Floats, Ints
 from sparring.envs.batch import Batch
 from sparring.envs.errors import InputError
 from sparring.envs.foreign.drivers import Driver, InTurn, drive
@@ -43,6 +43,10 @@ class ForeignBatch(Batch):
     @property
     def scores(self) -> Array:
         return np.array([driver.score for driver in self.drivers])
+
+    def retired(self, rows: Ints) -> Bools:
+        seats = range(self.game.seats)
+        return np.array([[seat in self.drivers[row].retired for seat in seats] for row in rows])
 
     def uncut(self, rows: Ints) -> "ForeignBatch":
         drivers = [object.__new__(type(self.drivers[row])) for row in rows]

@@ -3,7 +3,8 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from random import Random
 from typing import Any, NamedTuple, Self
 
 import gymnasium
@@ -34,17 +35,20 @@ class Driver(ABC):
         """For each seat that must act."""
         self.cut: dict[int, Sight] = {}
         """The last sight of each seat whose game a limit has stopped."""
+        self.retired: frozenset[int] = frozenset()
+        """The seats whose game has really ended, which may be before the other's."""
         self.returns = [0.0] * len(self.seats)
 
     def reset(self, seed: int) -> None:
         self.sights, self.cut, self.returns = {}, {}, [0.0] * len(self.seats)
+        self.retired = frozenset()
         self._reset(seed % 2**31)  # many hand it on to a generator that takes no more
 
     def step(self, actions: Mapping[int, int]) -> list[float]:
         """Play an action for each seat in `sights`, and return every seat's reward."""
         own = {seat: self.seats[seat].action(actions[seat]) for seat in self.sights}
         self.sights = {}
-        rewards = [float(reward) for reward in self._step(own)]
+        rewards = [float(np.asarray(reward).item()) for reward in self._step(own)]
         if not all(map(math.isfinite, rewards)):
             raise InputError("a reward is not finite")
         self.returns = [total + reward for total, reward in zip(self.returns, rewards, strict=True)]
@@ -59,16 +63,12 @@ class Driver(ABC):
         return 0 if math.isclose(first, second, abs_tol=1e-9) else math.copysign(1, first - second)
 
     def branch(self, random: np.random.Generator | None = None) -> Self:
-        """A copy that plays on by itself, and with `random` in place of its own generators."""
+        """A copy that plays on by itself. With `random`, its generators are seeded anew."""
         layers = list(_layers(self.env))
         # `deepcopy` would make an EzPickle anew, as before its first move, so those go by hand.
         by_hand = [layer for layer in layers if isinstance(layer, EzPickle)]
         memo: dict[int, Any] = {id(layer): object.__new__(type(layer)) for layer in by_hand}
         for value in (value for layer in layers for value in vars(layer).values()):
-            if random and isinstance(value, np.random.Generator):
-                memo[id(value)] = random
-            elif random and isinstance(value, np.random.RandomState):
-                memo[id(value)] = np.random.RandomState(random.bit_generator)
             for part in value.values() if type(value) is dict else [value]:
                 if isinstance(part, gymnasium.Space):  # slow to copy, and never changed
                     memo[id(part)] = part
@@ -76,6 +76,8 @@ class Driver(ABC):
             vars(memo[id(layer)]).update(copy.deepcopy(vars(layer), memo))
         twin = copy.copy(self)
         twin.env, twin.cut = copy.deepcopy(self.env, memo), dict(self.cut)
+        if random:
+            _reseed(memo.values(), random)
         return twin
 
     @abstractmethod
@@ -95,6 +97,7 @@ class Driver(ABC):
         self, seat: int, seen: Any, info: Any, terminated: bool = False, truncated: bool = False
     ) -> None:
         if terminated:
+            self.retired |= {seat}
             return
         own = self.seats[seat]
         legal = np.flatnonzero(own.mask(seen, info))
@@ -112,7 +115,7 @@ class Alone(Driver):
         return [Seat(self.env.observation_space, self.env.action_space)]
 
     def _reset(self, seed: int) -> None:
-        self.look(*self.env.reset(seed=seed))
+        self.look(*_pair(self.env.reset(seed=seed)))
 
     def _step(self, actions: dict[int, Any]) -> list[Any]:
         seen, reward, terminated, truncated, info = self.env.step(actions[0])
@@ -164,15 +167,15 @@ class AtOnce(TwoAgents):
             self._show(self.agents.index(agent), observation[agent], (info or {}).get(agent))
 
     def _reset(self, seed: int) -> None:
-        self.look(*self.env.reset(seed=seed))
+        self.look(*_pair(self.env.reset(seed=seed)))
 
     def _step(self, actions: dict[int, Any]) -> list[Any]:
         named = {self.agents[seat]: action for seat, action in actions.items()}
         seen, rewards, terminations, truncations, infos = self.env.step(named)
         for seat, agent in enumerate(self.agents):
             done = terminations.get(agent, False), truncations.get(agent, False)
-            if agent in seen and (any(done) or agent in self.env.agents):
-                self._show(seat, seen[agent], infos.get(agent), *done)
+            if done[0] or (agent in seen and (done[1] or agent in self.env.agents)):
+                self._show(seat, seen.get(agent), infos.get(agent), *done)
         return [rewards.get(agent, 0) for agent in self.agents]
 
 
@@ -184,6 +187,22 @@ def drive(env: Any, seats: list[Seat] | None = None) -> Driver:
         f"it is a {type(env).__name__}, and must be a Gymnasium Env, or a PettingZoo AECEnv or "
         "ParallelEnv"
     )
+
+
+def _pair(returned: Any) -> tuple[Any, Any]:
+    match returned:
+        case observation, Mapping() | None as info:
+            return observation, info
+    raise InputError("its reset must return (observation, info)")
+
+
+def _reseed(objects: Iterable[Any], random: np.random.Generator) -> None:
+    """Those of `objects` that are random generators."""
+    for each in objects:
+        if isinstance(each, np.random.Generator):
+            each.bit_generator.state = type(each.bit_generator)(random.integers(2**32)).state
+        elif isinstance(each, np.random.RandomState | Random):
+            each.seed(int(random.integers(2**32)))
 
 
 def _layers(env: Any) -> Iterator[Any]:

@@ -18,9 +18,11 @@ from sparring.envs.foreign.drivers import AtOnce, Driver, drive
 from sparring.envs.foreign.seats import Seat
 from sparring.envs.foreign.sources import full_id, open_env
 from sparring.envs.game import Game
+from sparring.envs.options import plain_text
 from sparring.envs.user_code import UserCodeError, anchored, blaming, names_a_file
 
 STEP_LIMIT = 10_000  # unless it sets its own. Without one, a stuck player would stall the rating
+OUR_OPTIONS = {"step_limit": STEP_LIMIT, "per_seat": False}  # which the maker does not get
 TRIAL_GAMES, TRIAL_STEPS = 8, 200
 OPENING_STEPS, SHORTEST_WITH_OPENING = 2, 5
 
@@ -32,6 +34,8 @@ class ForeignGame(Game):
     arguments: dict[str, Any]
     """For the environment's maker."""
     step_limit: int = Field(ge=1)
+    per_seat: bool = False
+    """Whether each seat gets a network of its own, even if their spaces are equal."""
     at_once: bool
     layout: tuple[tuple[tuple[int, ...], int], ...] = Field(min_length=1, max_length=2)
     """For each seat, the shape of its observations and the number of its actions."""
@@ -64,7 +68,7 @@ class ForeignGame(Game):
     @property
     def seat_spaces(self) -> list[tuple[Box, int]]:
         spaces = [(seat.space, seat.action_count) for seat in self.translators]
-        return [] if spaces[0] == spaces[-1] else spaces
+        return spaces if self.per_seat or spaces[0] != spaces[-1] else []
 
     @property
     def observation_space(self) -> Box:
@@ -78,23 +82,19 @@ class ForeignGame(Game):
 
     @property
     def spec(self) -> str:
-        pairs = (
-            f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in self._given.items()
-        )
-        return ",".join([self.source, *pairs])
+        return ",".join([self.source, *(f"{k}={plain_text(v)}" for k, v in self._given.items())])
 
     @property
     def _given(self) -> dict[str, Any]:
-        usual = self.step_limit == STEP_LIMIT
-        return self.arguments | ({} if usual else {"step_limit": self.step_limit})
+        ours = {key: getattr(self, key) for key in OUR_OPTIONS}
+        return self.arguments | {key: v for key, v in ours.items() if v != OUR_OPTIONS[key]}
 
     def varied(self, options: Mapping[str, Any]) -> Game:
         return foreign_game(self.source, {**self._given, **options})
 
     def plays_like(self, other: Game) -> bool:
-        return isinstance(other, ForeignGame) and all(
-            getattr(self, key) == getattr(other, key) for key in ("name", "arguments", "layout")
-        )
+        keys = "name", "arguments", "layout", "per_seat"
+        return all(getattr(self, key) == getattr(other, key, None) for key in keys)
 
     def batch(self, seeds: Ints) -> ForeignBatch:
         with self.running():
@@ -122,7 +122,7 @@ def foreign_game(source: str, options: Mapping[str, Any]) -> ForeignGame:
 @functools.lru_cache(maxsize=32)
 def _tried(source: str, options: str) -> ForeignGame:
     arguments = json.loads(options)
-    limit = arguments.pop("step_limit", None)
+    ours = {key: arguments.pop(key) for key in OUR_OPTIONS if key in arguments}
     with _running(source):
         env = open_env(source, arguments)
         driver = drive(env)
@@ -135,12 +135,12 @@ def _tried(source: str, options: str) -> ForeignGame:
     fields = {
         "source": source,
         "arguments": arguments,
-        "step_limit": max(STEP_LIMIT, own_limit) if limit is None else limit,
+        "step_limit": max(STEP_LIMIT, own_limit),
         "at_once": isinstance(driver, AtOnce),
         "layout": [(seat.space.shape, seat.action_count) for seat in driver.seats],
         "opening": OPENING_STEPS * (in_turn and shortest >= SHORTEST_WITH_OPENING),
     }
-    return ForeignGame.read(fields, "option")
+    return ForeignGame.read(fields | ours, "option")
 
 
 def _random_game(driver: Driver, seed: int) -> int:

@@ -36,7 +36,10 @@ class Seat:
         self.space = _box(observations)
 
     def observation(self, seen: Any) -> Array:
-        seen = seen if self._only_key is None else seen[self._only_key]
+        if self._only_key is not None:
+            seen = seen[self._only_key]
+        elif isinstance(seen, dict) and not isinstance(self._observations, spaces.Dict):
+            seen = seen.get("observation", seen)  # many leave the mask out of their space
         if not isinstance(self._observations, spaces.Box):
             seen = spaces.flatten(self._observations, seen)
         array: Array = np.array(seen, self.space.dtype)

@@ -31,7 +31,7 @@ def full_id(source: str) -> str:
     found = [name] if name in known else [id_ for id_ in known if re.fullmatch(pattern, id_)]
     if not found:
         raise unknown(f"{library} id", name, known)
-    newest = max(found, key=lambda id_: (len(id_), id_))
+    newest = max(found, key=lambda id_: (-id_.count("/"), len(id_), id_))  # not phys2d/CartPole
     return f"{library}:{module}{colon}{newest}"
 
 
@@ -45,6 +45,7 @@ def open_env(source: str, arguments: Mapping[str, Any]) -> Any:
             return gymnasium.make(rest, **{"disable_env_checker": True, **arguments})
         if library == "pettingzoo":
             name = full_id(source).rpartition(":")[2]
-            kind = "aec" if name in pettingzoo.aec_registry else "parallel"
+            # In the AEC form of a simultaneous game, a copy would show the other side's move.
+            kind = "parallel" if name in pettingzoo.parallel_registry else "aec"
             return pettingzoo.make(kind, name, **arguments)
         return load_object(source)(**arguments)

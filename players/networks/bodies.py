@@ -32,8 +32,9 @@ class Task(NamedTuple):
     def scale(self) -> Floats:
         """What brings each bounded input between -1 and 1."""
         reach = np.maximum(np.abs(self.space.low * 1.0), np.abs(self.space.high * 1.0))
-        # Many environments give the largest number of their type for "no bound".
-        return 1 / np.where((reach > 1) & (reach < 2**30), reach, 1).astype(np.float32)
+        # Many environments give some large number for "no bound".
+        loose = 2**30 if np.issubdtype(self.space.dtype, np.integer) else 10_000
+        return 1 / np.where((reach > 1) & (reach < loose), reach, 1).astype(np.float32)
 
     def board(self, kind: str) -> tuple[int, int, int]:
         if len(self.space.shape) not in (2, 3):

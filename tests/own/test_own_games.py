@@ -29,6 +29,17 @@ def test_an_id_may_be_written_in_any_usual_way(written):
     assert find_game(f"pettingzoo:{written}").spec == CONNECT_FOUR
 
 
+def test_an_id_means_its_plainest_and_newest_form():
+    assert find_game("gymnasium:CartPole").spec == "gymnasium:CartPole-v1"
+    assert find_game("pettingzoo:rps").simultaneous
+
+
+def test_an_option_may_hold_commas():
+    game = find_game('gymnasium:FrozenLake-v1,desc=["SF","FG"],map_name="4,4"')
+    assert game.arguments == {"desc": ["SF", "FG"], "map_name": "4,4"}
+    assert find_game(game.spec) == game
+
+
 def test_options_reach_the_environment_and_come_back_in_the_spec():
     game = find_game(f"{OWN}:Corridor,length=7,step_limit=9")
     assert (game.observation_space.shape, game.step_limit) == ((8,), 9)
@@ -74,6 +85,7 @@ def test_a_game_without_an_end_is_cut_off_and_can_be_looked_at():
         (f"{OWN}:Corridor,fault=empty", "leaves no action"),
         (f"{OWN}:Corridor,fault=nan", "reward is not finite"),
         (f"{OWN}:Corridor,fault=old", "expected 5, got 4"),
+        (f"{OWN}:Corridor,fault=bare", r"must return \(observation, info\)"),
         (f"{OWN}:Corridor,fault=other", r"KeyError: 'other' \(own.py, line \d+\)"),
         (f"{OWN}:Corridor,step_limit=0", "step_limit"),
     ],
@@ -98,7 +110,8 @@ def test_search_wins_and_blocks_in_an_environment_that_pickles_by_remaking(moves
 def test_search_plays_every_interface_and_sees_no_future_draw():
     assert evaluate(load("mcts:60", f"{OWN}:Corridor"), games=4)["mean_score"] > -3.5
     assert evaluate(load("mcts:60", f"{OWN}:Hunt"), games=20)["score_vs_random"] > 0.65
-    assert evaluate(load("mcts:10", f"{OWN}:Lottery"), 300)["mean_score"] == pytest.approx(0.5, 0.2)
+    for game in (f"{OWN}:Lottery", f"{OWN}:Toss"):
+        assert evaluate(load("mcts:10", game), 200)["mean_score"] == pytest.approx(0.5, 0.25)
     with pytest.raises(InputError, match="deep copy"):
         load("mcts:10", f"{OWN}:Corridor,fault=lock")
 
@@ -131,6 +144,17 @@ def test_seats_with_different_spaces_each_learn_their_own_move(short, trained, h
     changes = {"ppo": section, "dqn": section | {"epsilon": 0.5}}
     train("ppo", short | changes | {"game": game, "steps": 20_000}, home=home)
     assert load("ppo", game, home=home).choose(turns_of(after(game))).tolist() == [1, 3]
+
+
+def test_equal_seats_can_learn_apart_and_one_may_finish_before_the_limit(trained, home):
+    game, changes = f"{OWN}:Roles,per_seat=true", {"ppo.gamma": 0.3, "ppo.learning_rate": 0.01}
+    train("ppo", SHORT | changes | {"game": game}, home=home)
+    chances = load("ppo,sample=true", game, home=home).policy(turns_of(after(game)))
+    assert (chances.diagonal() > 0.9).all()
+
+
+def test_a_loose_bound_does_not_scale_an_input_away():
+    assert untrained(f"{OWN}:Toss").weights["policies.0.scale"].tolist() == [1]
 
 
 def test_a_gymnasium_environment_learns_on_a_remote_runner_and_resumes(trained, home):

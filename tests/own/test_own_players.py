@@ -1,11 +1,17 @@
 """Users' own players and networks."""
 
+import shutil
+
 import pytest
 
 from sparring.envs import InputError
+from sparring.envs.user_code import _module
 from sparring.league import tournament
 from sparring.league.evaluation import evaluate
 from sparring.players import load
+from sparring.players.runs import snapshot_path
+from sparring.players.snapshot import Snapshot
+from sparring.players.storage import checksum
 from sparring.trainers import train
 from support import own
 from support.positions import after, turns_of
@@ -22,6 +28,8 @@ def test_a_player_gets_its_options_and_the_mask():
 def test_a_player_that_ignores_the_mask_forfeits():
     figures = evaluate(load(f"{OWN}:constant,action=0", "forest"), games=10)
     assert figures["loss_rate_vs_random"] == 1
+    with pytest.raises(InputError, match="returned 2, which is masked"):
+        evaluate(load(f"{OWN}:constant,action=2", f"{OWN}:Twice"), games=2)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +71,24 @@ def test_a_faulty_network_is_refused_before_training(name, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train("forest", {"network": f"{OWN}:{name}"}, home=tmp_path / "home")
     assert not (tmp_path / "home").exists()
+
+
+def test_only_the_files_that_are_named_run_so_they_may_move(trained, home, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    shutil.copy(OWN, old)
+
+    def files(folder):
+        return {"game": f"{folder}/own.py:Corridor", "network": f"{folder}/own.py:Linear"}
+
+    train("ppo", SHORT | files(old) | {"steps": 1}, home=home)
+    old.rename(new)
+    _module.cache_clear()  # as in a new process
+    assert train("ppo", files(new) | {"steps": 1500}, resume=True, home=home).steps >= 1500
+    changes = SHORT | files(new) | {"steps": 1, "init_from": "ppo@0"}
+    train("ppo", changes, run_id="heir", home=home)
+    first, second = (Snapshot.read(snapshot_path(home / run, 0)) for run in ("ppo", "heir"))
+    assert checksum(first.weights) == checksum(second.weights)
 
 
 def test_a_built_in_network_takes_no_code(tmp_path):

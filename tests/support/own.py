@@ -1,6 +1,8 @@
 """A user's file, with environments, players and networks. Tests name it by its path."""
 
+import random
 import threading
+import types
 
 import gymnasium
 import numpy as np
@@ -22,7 +24,7 @@ class Corridor(gymnasium.Env):
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self.place = 0
-        return self.place, self.info()
+        return self.place if self.fault == "bare" else (self.place, self.info())
 
     def step(self, action):
         assert self.place + action >= 0, "walked into the wall"
@@ -52,6 +54,42 @@ class Lottery(gymnasium.Env):
         assert action in self.action_space
         assert action[1] == 2
         return self.seen, float(action[0] == self.np_random.integers(2)), True, False, {}
+
+
+class Toss(gymnasium.Env):
+    """Call a toss. It has some common liberties: its own generator, and values outside spaces."""
+
+    observation_space = spaces.Box(-1e6, 1e6, (1,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.coin = types.SimpleNamespace(generator=random.Random(seed))
+        return {"observation": [0.5], "action_mask": [1, 1]}, {}
+
+    def step(self, action):
+        return None, np.array([action == self.coin.generator.randrange(2)]), True, False, {}
+
+
+class Roles(ParallelEnv):
+    """Both see the same. Seat 0 is paid for 0 and ends there; seat 1, for 1, until time is up."""
+
+    possible_agents = (0, 1)
+
+    def observation_space(self, agent):
+        return spaces.Discrete(1)
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.round = [0, 1], 0
+        return {0: 0, 1: 0}, {}
+
+    def step(self, actions):
+        self.round += 1
+        self.agents = [1] if self.round < 3 else []
+        rewards = {agent: float(action == agent) for agent, action in actions.items()}
+        return {1: 0}, rewards, {0: self.round == 1}, {1: self.round == 3}, {}
 
 
 class Hunt(ParallelEnv):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparring.trainers.dqn.runner import look_ahead
-from sparring.trainers.ledger import CUT, Ledger, joined
+from sparring.trainers.ledger import Ledger, joined
 from sparring.trainers.ppo.runner import advantages
 
 ROW = np.array([0])
@@ -69,7 +69,7 @@ def test_a_cut_chain_rests_on_its_last_value_and_the_next_starts_afresh():
     for ledger in (for_ppo, for_dqn):
         step(ledger, {0: 0}, [1])
         step(ledger, {0: 10}, [0])
-        ledger.close(ROW, CUT)
+        ledger.close(ROW, cut=True)
         step(ledger, {0: 0}, [100])
         ledger.close(ROW)
     assert value_targets(for_ppo, gamma=0.5) == [6, 100]

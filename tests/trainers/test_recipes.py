@@ -104,6 +104,11 @@ def test_a_schedule_runs_straight_between_its_points():
     assert value_at(settings("ppo.entropy=3").ppo.entropy, 0.5) == 3
 
 
+def test_naming_a_network_keeps_its_other_settings():
+    network = resolve(read_recipe("forest") | read_overrides(["network=conv"])).network
+    assert (network.kind, network.hidden) == ("conv", (128, 128))
+
+
 def test_an_override_reaches_into_one_phase():
     phases = resolve(read_recipe("betting-dqn") | read_overrides(["phases.1.games=7"])).phases
     assert [phase.games for phase in phases] == [50_000, 7]
