@@ -1,6 +1,6 @@
 # The ML-Agents chess project: king capture, piece lists, shaped rewards and no masks in training.
 game: chess:rules=king-capture,encoding=pieces,invalid=penalise,shaping=true
-time: 10m
+time: 8m
 mask_actions: false  # it must learn what is legal from the penalty
 
 network:
@@ -8,26 +8,29 @@ network:
   one_hot: true
 
 ppo:
-  batch_size: 16384
-  minibatch_size: 1024
+  batch_size: 8192
+  minibatch_size: 512
   epochs: 1
-  learning_rate: {0: 0.001, 1: 0.0001}
-  gamma: 0.99
-  gae_lambda: 0.9
-  entropy: 0.003
+  learning_rate: {0: 0.002, 1: 0.0001}
+  gamma: 0.98
+  gae_lambda: 0.6
+  entropy: 0.02  # with much less, it gets stuck on one invalid move, and repeats it
 
 self_play:
-  save_steps: 1000000
+  save_steps: 500000
   swap_steps: 200000
   window: 10
   play_against_latest_model_ratio: 0.5
   baselines: {random: 0.5}
 
 rating:
-  games: 200
+  games: 400
 
+# Beside a result of 1, the game's own penalty of 0.00005 teaches nothing, so training raises it.
 phases:
-  - steps: 2000000
+  - steps: 1000000
     options:
       starts: {standard: 2, kings-and-rooks: 1, kings-and-pawns: 1}
-  - options: {}
+      shaping: {invalid_action: -0.01}
+  - options:
+      shaping: {invalid_action: -0.01}
