@@ -52,10 +52,11 @@ class Dense(nn.Module):
     def __init__(self, inputs: int, hidden: tuple[int, ...], action_count: int) -> None:
         super().__init__()
         widths = [inputs, *hidden]
-        self.layers = nn.ModuleList(itertools.starmap(nn.Linear, itertools.pairwise(widths)))
+        layers = list(itertools.starmap(nn.Linear, itertools.pairwise(widths)))
+        self.layers = nn.ModuleList(layers)
         self.heads = nn.Linear(widths[-1], action_count + 1)  # the value comes last
-        for weight in (layer.weight for layer in self.layers):
-            nn.init.kaiming_normal_(weight)  # under torch's smaller default, detail is learned late
+        for layer in layers:  # under torch's smaller default, fine detail is learned late
+            nn.init.kaiming_normal_(layer.weight)
         with torch.no_grad():  # start close to uniform play
             self.heads.weight[:-1] *= 0.01
             self.heads.bias.zero_()
