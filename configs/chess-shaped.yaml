@@ -1,6 +1,7 @@
 # The ML-Agents chess project: king capture, piece lists, shaped rewards and no masks in training.
 game: chess:rules=king-capture,encoding=pieces,invalid=penalise,shaping=true
 time: 8m
+games_per_runner: 128
 mask_actions: false  # it must learn what is legal from the penalty
 
 network:
@@ -27,10 +28,13 @@ rating:
   games: 400
 
 # Beside a result of 1, the game's own penalty of 0.00005 teaches nothing, so training raises it.
+# It also allows fewer attempts, or a side that is losing would fill the batches with them.
 phases:
   - steps: 1000000
     options:
       starts: {standard: 2, kings-and-rooks: 1, kings-and-pawns: 1}
       shaping: {invalid_action: -0.01}
+      max_attempts: 400
   - options:
       shaping: {invalid_action: -0.01}
+      max_attempts: 400
