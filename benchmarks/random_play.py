@@ -84,10 +84,10 @@ def _play_all(
 ) -> None:
     for step in range(STEPS_PER_CALL):
         first_seed = mix(seed, step)
-        observations.fill(0)
-        masks.fill(False)
         for row in range(len(states)):
             state, seen, mask = states[row], observations[row], masks[row]
+            seen.fill(0)
+            mask.fill(False)
             seat = sole_mover(state)
             rules.observe(state, seat, seen)
             count = rules.legal(state, seat, legal)

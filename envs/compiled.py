@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -62,7 +63,15 @@ def _jit(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     # The version is compared first, before anything that names our types is unpickled.
     dispatcher._cache._cache_file._version += _digest(function.__module__)
+    dispatcher._cache.load_overload = functools.partial(_load, dispatcher._cache)
     return cast(Function, dispatcher)
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's own loader first imports all that compiling needs, which takes most of a second."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 @functools.cache

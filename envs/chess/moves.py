@@ -34,8 +34,9 @@ from sparring.envs.chess.position import (
 from sparring.envs.compiled import compiled
 
 # Enough for any FEN. With n pieces a side has at most 8 (64 - n) moves along lines, 8 n jumps, and
-# 66 underpromotions.
+# 66 underpromotions. The edge of the board cuts off far more than a RUN of those.
 MOST_MOVES = 578
+RUN = 4
 
 
 @compiled
@@ -45,13 +46,14 @@ def generate(state: Ints, out: Ints) -> int:
     own, occupied = state[SIDES + side], state[SIDES] | state[SIDES + 1]
     king = lowest_bit(pieces(state, side, KING))
     checks = checkers(state, side)
-    count = _add(out, 0, king, _king_targets(state, king, checks))
+    # The king's moves cost the most to find, so a mere question leaves them for last.
+    count = _add(out, 0, king, _king_targets(state, king, checks)) if len(out) else 0
 
     allowed, pinned = ~own, 0
     if not state[KING_CAPTURE]:
         if without_lowest(checks):  # only the king can answer a double check
-            return count
-        if checks:
+            allowed = 0
+        elif checks:
             allowed = checks | BETWEEN[king, lowest_bit(checks)]
         pinned = _pinned(state, king)
 
@@ -72,7 +74,7 @@ def generate(state: Ints, out: Ints) -> int:
                 count = _add_promotions(state, out, count, source, targets)
             else:
                 count = _add(out, count, source, targets)
-    return count
+    return count if count or len(out) else count_bits(_king_targets(state, king, checks))
 
 
 @compiled
@@ -81,8 +83,8 @@ def _reach(state: Ints, kind: int, source: int, occupied: int) -> int:
         side = state[TURN]
         ahead = source + 8 - 16 * side
         push = 1 << ahead & ~occupied
-        if push and source >> 3 == 1 + 5 * side:
-            push |= 1 << 2 * ahead - source & ~occupied
+        push |= ((push != 0) & (source >> 3 == 1 + 5 * side)) << (2 * ahead - source & 63)
+        push &= ~occupied
         return int(push | PAWN_CAPTURES[side, source] & occupied)
     if kind == KNIGHT:
         return int(KNIGHT_JUMPS[source])
@@ -97,8 +99,8 @@ def _king_targets(state: Ints, king: int, checks: int) -> int:
     occupied = (state[SIDES] | state[SIDES + 1]) ^ 1 << king
     targets = steps = int(KING_STEPS[king] & ~state[SIDES + side])
     while steps and not state[KING_CAPTURE]:
-        if attackers(state, 1 - side, lowest_bit(steps), occupied):
-            targets ^= 1 << lowest_bit(steps)
+        step = lowest_bit(steps)
+        targets ^= (attackers(state, 1 - side, step, occupied) != 0) << step
         steps = without_lowest(steps)
 
     rooks = 0 if checks else state[CASTLING] & state[SIDES + side]
@@ -132,13 +134,16 @@ def _pinned(state: Ints, king: int) -> int:
 
 @compiled
 def _add(out: Ints, count: int, source: int, targets: int) -> int:
-    if not len(out):
-        return count + count_bits(targets)
-    while targets:
-        out[count] = pack(source, lowest_bit(targets), PAWN)
-        targets = without_lowest(targets)
-        count += 1
-    return count
+    """Writes in runs, and so a little past the end: a loop's exit costs more than a spare move."""
+    total = count + count_bits(targets)
+    while len(out):
+        for place in range(count, count + RUN):
+            out[place] = pack(source, lowest_bit(targets), PAWN)
+            targets = without_lowest(targets)
+        count += RUN
+        if not targets:
+            break
+    return total
 
 
 @compiled

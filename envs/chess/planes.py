@@ -16,14 +16,15 @@ from sparring.envs.chess.position import (
     CLOCK,
     EN_PASSANT,
     KINDS,
+    KING,
     KNIGHT,
     NONE,
     PAWN,
     QUEEN,
     ROOK,
+    SIDES,
     TURN,
     pack,
-    pieces,
     unpack,
 )
 from sparring.envs.compiled import compiled
@@ -83,11 +84,16 @@ def move_of(state: Ints, action: int) -> int:
 def observe(state: Ints, seat: int, out: Bytes) -> None:
     """(8, 8, PLANES), with the seat's own first rank as the last row."""
     flip = MIRROR * (1 - seat)
-    for plane in range(12):
-        squares = pieces(state, seat ^ (plane >= 6), plane % 6)
-        while squares:
-            out[PLANES * (lowest_bit(squares) ^ flip) + plane] = 1
-            squares = without_lowest(squares)
+    # One loop over all pieces, since the end of a loop for each plane could not be predicted.
+    theirs, squares = state[SIDES + 1 - seat], state[SIDES] | state[SIDES + 1]
+    ones = state[KINDS + KNIGHT] | state[KINDS + ROOK] | state[KINDS + KING]  # the bits of a kind
+    twos = state[KINDS + BISHOP] | state[KINDS + ROOK]
+    fours = state[KINDS + QUEEN] | state[KINDS + KING]
+    while squares:
+        at = lowest_bit(squares)
+        kind = (ones >> at & 1) + 2 * (twos >> at & 1) + 4 * (fours >> at & 1)
+        out[PLANES * (at ^ flip) + 6 * (theirs >> at & 1) + kind] = 1
+        squares = without_lowest(squares)
     for right in range(4):
         _fill(
             out, CASTLING_PLANES + right, state[CASTLING] >> (_CORNERS[right] ^ MIRROR * seat) & 1
