@@ -24,6 +24,7 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
             "FILE.safetensors": "a snapshot, by its path",
+            "uci:PROGRAM": "chess: an engine, with options such as ,ms=100 or ,nodes=1000",
             "FILE.py:FACTORY": "your own",
         },
         "runs": {run: _describe(home / run) for run in list_runs(home)},

@@ -7,11 +7,23 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sparring import terminal
+from sparring.options import (
+    Address,
+    Anchors,
+    FirstMover,
+    Game,
+    Home,
+    Json,
+    Prior,
+    Run,
+    Seed,
+    Workers,
+)
 
 MISTAKE, INTERRUPTED = 2, 130  # exit statuses
 
@@ -21,23 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Game = Annotated[str, typer.Argument(metavar="GAME", help="A game's name, then any :key=value,...")]
-Home = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="Where all output goes.", show_default="SPARRING_HOME, or ./runs"
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same games.")]
-Address = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, not a local one.")
-]
-Workers = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="The number of Ray workers.", show_default="fits the machine"),
-]
 
 
 @app.command()
@@ -58,6 +53,9 @@ def train(
         str | None, typer.Option("--time", metavar="TIME", help="Train this long: 90s, 10m, 2h.")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="In place of the config's.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="Train with N seeds, and compare the runs.")
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     home: Home = None,
@@ -65,26 +63,28 @@ def train(
 ) -> None:
     """Train a policy by self-play. Ctrl-C saves and stops."""
     from sparring import trainers
-    from sparring.infra.tracking import tracking_uri
 
+    result: trainers.TrainResult | trainers.SeedsResult
     with _stoppable(), terminal.progress_line("Starting") as line:
-        result = trainers.train(
-            config,
-            overrides or (),
-            run_id=run_id,
-            resume=resume,
-            force=force,
-            time=duration,
-            seed=seed,
-            workers=workers,
-            address=address,
-            home=home,
-            on_progress=line.training,
-        )
+        options: dict[str, Any] = {
+            "run_id": run_id,
+            "resume": resume,
+            "force": force,
+            "time": duration,
+            "seed": seed,
+            "workers": workers,
+            "address": address,
+            "home": home,
+            "on_progress": line.training,
+        }
+        if seeds in (None, 1):
+            result = trainers.train(config, overrides or (), **options)
+        else:
+            result = trainers.train_seeds(config, overrides or (), seeds=seeds, **options)
     if as_json:
         terminal.print_json(dataclasses.asdict(result))
     else:
-        terminal.print_run(result, tracking_uri(result.report.parent.parent), home)
+        terminal.print_training(result, home)
     if result.interrupted:
         raise typer.Exit(INTERRUPTED)
 
@@ -93,7 +93,39 @@ def train(
 def tournament(
     game: Game,
     players: Annotated[list[str], typer.Argument(metavar="PLAYER...", help="See `sparring list`.")],
-    games: Annotated[int, typer.Option(metavar="N", help="For each pair, or single player.")] = 100,
+    games: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="For each pair, or single player.",
+            show_default="100, or with --sprt at most 20,000",
+        ),
+    ] = None,
+    gauntlet: Annotated[
+        bool, typer.Option("--gauntlet", help="The first player meets the others, who do not meet.")
+    ] = False,
+    sprt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ELO0,ELO1",
+            help="Stop once the first player's lead is clearly over ELO0, or under ELO1. "
+            "Add ,ALPHA,BETA for error rates other than 0.05.",
+        ),
+    ] = None,
+    book: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Chess openings, in EPD or PGN.")
+    ] = None,
+    opening_plies: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The random moves that start a game, or the most to take from a book.",
+            show_default="the game's",
+        ),
+    ] = None,
+    max_plies: Annotated[
+        int | None, typer.Option(metavar="N", help="Call a game drawn after so many moves.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -102,25 +134,32 @@ def tournament(
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Finish the one in --out.")] = False,
     seed: Seed = 0,
-    anchor: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=ELO", help="Fix a player's rating.")
-    ] = None,
+    anchors: Anchors = None,
+    prior: Prior = 1.0,
+    first_mover: FirstMover = False,
     workers: Workers = None,
     address: Address = None,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Play a round robin with the seats swapped, and rate the players."""
+    """Play a round robin, a gauntlet or an SPRT match, and rate the players."""
     from sparring import league
-    from sparring.league.ratings import read_anchors
+    from sparring.league.ratings.method import read_anchors
 
     with _stoppable(), terminal.progress_line("Starting") as line:
         result = league.tournament(
             game,
             players,
             games=games,
+            gauntlet=gauntlet,
+            sprt=None if sprt is None else sprt.split(","),
+            book=book,
+            opening_plies=opening_plies,
+            max_plies=max_plies,
             seed=seed,
-            anchors=read_anchors(anchor or []),
+            anchors=read_anchors(anchors or []),
+            prior=prior,
+            first_mover=first_mover,
             out=out,
             resume=resume,
             workers=workers,
@@ -132,6 +171,32 @@ def tournament(
         terminal.print_json(dataclasses.asdict(result))
     else:
         terminal.print_tournament(result)
+
+
+@app.command()
+def rate(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="PGN, or CSV with white, black and result columns."),
+    ],
+    anchors: Anchors = None,
+    prior: Prior = 1.0,
+    first_mover: FirstMover = False,
+    home: Annotated[Path | None, typer.Option(hidden=True)] = None,  # every command takes one
+    as_json: Json = False,
+) -> None:
+    """Rate the players of games that were played elsewhere."""
+    from sparring import league
+    from sparring.league.ratings.method import read_anchors
+
+    with _stoppable(), terminal.progress_line("Rating"):
+        fixed = read_anchors(anchors or [])
+        table = league.rate(files, anchors=fixed, prior=prior, first_mover=first_mover)
+    if as_json:
+        terminal.print_json(dataclasses.asdict(table))
+    else:
+        terminal.print_standings(table)
+        terminal.print_figures({"games": table.games})
 
 
 @app.command()
@@ -175,17 +240,45 @@ def solve(game: Game, home: Home = None, as_json: Json = False) -> None:
 
 @app.command()
 def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run id, or a tournament's folder.")],
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Run ids, or a tournament's folder.")
+    ],
+    games: Annotated[
+        int, typer.Option(metavar="N", help="For each match across runs, which ties their ratings.")
+    ] = 100,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Write a run's or a tournament's report again."""
-    from sparring.league.report import write_report
+    """Write a run's or a tournament's report again, or one that compares several runs."""
+    from sparring.league.findings import Findings
+    from sparring.league.report import write_comparison, write_report
     from sparring.league.store import Store
     from sparring.players.runs import find_home
 
-    with Store.find(run, find_home(home)) as store:
-        terminal.print_figures({"report": write_report(store)}, as_json)
+    root = find_home(home)
+    with _stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
+        first, *more = (stack.enter_context(Store.find(run, root)) for run in runs)
+        if more:
+            page = write_comparison([first, *more], root, games)
+        else:
+            page = write_report(first, Findings.of(first))
+    terminal.print_figures({"report": page}, as_json)
+
+
+@app.command()
+def export(run: Run, home: Home = None, as_json: Json = False) -> None:
+    """Write a run's or a tournament's games and standings as CSV, JSON and, for chess, PGN."""
+    from sparring.league.export import export as write_files
+    from sparring.league.findings import Findings
+    from sparring.league.store import Store
+    from sparring.players.runs import find_home
+
+    with _stoppable(), terminal.progress_line("Writing"), Store.find(run, find_home(home)) as store:
+        files = write_files(store, Findings.of(store))
+    if as_json:
+        terminal.print_json({"exports": files})
+    else:
+        print(*files, sep="\n")
 
 
 @app.command("list")

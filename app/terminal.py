@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 if TYPE_CHECKING:
-    from sparring.league import TournamentResult
-    from sparring.trainers import Progress, TrainResult
+    from sparring.league import Sprt, Standings, TournamentResult
+    from sparring.trainers import Progress, SeedsResult, TrainResult
 
 PLAIN_SECONDS = 5.0  # between progress lines, where stderr is not a terminal
 
@@ -37,8 +37,13 @@ class ProgressLine:
         text = f"{now.steps:,} steps  {speed}  {label} {figure}  {left}"
         self._show(text, now.done)
 
-    def games(self, played: int, total: int) -> None:
-        self._show(f"{played:,} of {total:,} games", played / total)
+    def games(self, played: int, total: int, sprt: "Sprt | None") -> None:
+        if sprt is None:
+            self._show(f"{played:,} of {total:,} games", played / total)
+            return
+        low, high = sprt.bounds
+        text = f"{played:,} games  LLR {sprt.llr:.2f} ({low:.2f}, {high:.2f})"
+        self._show(text, max(played / total, sprt.llr / low, sprt.llr / high))
 
     def _show(self, text: str, done: float) -> None:
         self._display.update(self._task, description=text, completed=done, total=1)
@@ -80,48 +85,73 @@ def print_figures(figures: Mapping[str, Any], as_json: bool = False) -> None:
         print(f"{key.replace('_', ' '):<{width}}  {_readable(value)}")
 
 
-def print_run(result: "TrainResult", tracking_uri: str, home: Path | None) -> None:
+def print_training(result: "TrainResult | SeedsResult", home: Path | None) -> None:
+    from sparring.infra.tracking import tracking_uri
+
     if result.interrupted:
         print("Stopped and saved. To carry on, repeat the command with --resume and no --time.")
-    speed = f"{result.seconds:,.0f} s, {result.steps_per_second:,.0f} steps/s"
-    label, figure = _strength(result.elo, result.mean_score)
-    print_figures(
-        {
-            "run": result.run_id,
-            "steps": f"{result.steps:,} in {speed}",
-            "snapshots": result.snapshots,
+    runs = getattr(result, "runs", [result])
+    for run in runs:
+        label, figure = _strength(run.elo, run.mean_score)
+        figures = {
+            "run": run.run_id,
+            "steps": f"{run.steps:,} in {run.seconds:,.0f} s, {run.steps_per_second:,.0f} steps/s",
+            "snapshots": run.snapshots,
             label: figure,
-            **result.measures,
-            "report": result.report,
-            "MLflow": f"{without_password(tracking_uri)} (open it with `{_ui_command(home)}`)",
+            **run.measures,
         }
-    )
+        if run is not runs[-1]:
+            print_figures(figures)
+            print()
+    uri = without_password(tracking_uri(runs[0].report.parent.parent))
+    mlflow = f"{uri} (open it with `{_ui_command(home)}`)"
+    print_figures(figures | {"report": result.report, "MLflow": mlflow})
 
 
-def print_tournament(result: "TournamentResult") -> None:
-    from sparring.league.scores import MeanScore, readable_score
+def print_standings(standings: "Standings[Any]") -> None:
+    from sparring.league.ratings.scores import MeanScore, readable_score
 
-    solo = isinstance(result.players[0], MeanScore)
-    titles = "Mean score" if solo else "Elo", "95% interval", "Won", "Drawn", "Lost"
-    numbers = [Column(title, justify="right") for title in titles]
-    table = Table("#", Column("Player", overflow="fold"), *numbers, box=box.SIMPLE_HEAD)
-    for rank, player in enumerate(result.players, 1):
+    solo = isinstance(standings.players[0], MeanScore)
+    titles = ["Mean score", "95% interval"] if solo else ["Elo", "95% interval", "LOS", "Nash"]
+    numbers = [Column(title, justify="right", no_wrap=True) for title in (*titles, "W/D/L")]
+    name = Column("Player", overflow="fold")
+    table = Table("#", name, *numbers, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+    for rank, player in enumerate(standings.players, 1):
         figure, low, high = (
             readable_score(value) if solo else str(round(value))
             for value in (player.figure, player.low, player.high)
         )
+        shares = () if solo else (player.los, player.nash_average)
         table.add_row(
             str(rank),
             player.name,
             figure,
-            "fixed" if player.name in result.anchors else f"{low} to {high}",
-            *(f"{count:,}" for count in (player.wins, player.draws, player.losses)),
+            "fixed" if player.name in standings.anchors else f"{low} to {high}",
+            *("" if share is None else f"{share:.0%}" for share in shares),
+            f"{player.wins}/{player.draws}/{player.losses}",
         )
-    _console().print(table)
-    for note in result.notes:
+    console = _console()
+    if not console.is_terminal:
+        console.width = 10_000  # so that a name in a file or a pipe is never folded
+    console.print(table)
+    if edge := standings.first_mover:
+        elo, low, high = (str(round(value)) for value in (edge.elo, edge.low, edge.high))
+        print(f"Moving first is worth {elo} Elo ({low} to {high}).")
+    for cycle in standings.cycles:
+        print(f"A cycle: {cycle}.")
+    for note in standings.notes:
         print(note)
-    games = f"{result.games:,}, of which {result.distinct_games:,} distinct"
-    print_figures({"games": games, "report": result.report})
+
+
+def print_tournament(result: "TournamentResult") -> None:
+    print_standings(result)
+    figures = {
+        "games": f"{result.games:,}, of which {result.distinct_games:,} distinct",
+        "report": result.report,
+    }
+    if result.exports:
+        figures["beside it"] = ", ".join(path.name for path in result.exports)
+    print_figures(figures)
 
 
 def print_catalogue(sections: Mapping[str, Mapping[str, str]]) -> None:
@@ -141,7 +171,7 @@ def _console() -> Console:
 
 
 def _strength(elo: float | None, mean_score: float | None) -> tuple[str, str]:
-    from sparring.league.scores import readable_score
+    from sparring.league.ratings.scores import readable_score
 
     return ("score", readable_score(mean_score or 0)) if elo is None else ("Elo", str(round(elo)))
 

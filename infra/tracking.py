@@ -68,11 +68,12 @@ class Tracker:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._metrics: list[Any] = []
         try:
+            home.mkdir(parents=True, exist_ok=True)
             self._client = MlflowClient(tracking_uri(home))
             if run_id is None or not self._reopen(run_id):
                 experiment_id = self._experiment(home, experiment)
                 run_id = self._client.create_run(experiment_id, run_name=name).info.run_id
-        except (MlflowException, SQLAlchemyError) as error:
+        except (MlflowException, SQLAlchemyError, OSError) as error:
             cause = str(error).partition("\n")[0][:300].rstrip(".")
             where = (
                 "MLFLOW_TRACKING_URI"

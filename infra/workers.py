@@ -20,7 +20,8 @@ def run_jobs(
     """Yield `job, function(job, *needed inputs)` for each `(job, indices of inputs)`, as they end.
 
     Each input goes to Ray's object store once, however many jobs need it, so workers need no
-    shared disk. With 0 workers the jobs run in this process, and Ray does not start.
+    shared disk. With 0 workers the jobs run in this process, and Ray does not start. Closing the
+    generator stops the jobs that are still running.
     """
     if workers == 0:
         for job, needed in jobs:
@@ -34,10 +35,16 @@ def run_jobs(
         stored = [ray.put(value) for value in inputs]
         waiting = iter(jobs)
         running: dict[Any, Job] = {}
-        while True:
-            for job, needed in itertools.islice(waiting, workers - len(running)):
-                running[task.remote(job, *(stored[index] for index in needed))] = job
-            if not running:
-                return
-            (finished,), _ = ray.wait(list(running))
-            yield running.pop(finished), ray.get(finished)
+        try:
+            while True:
+                for job, needed in itertools.islice(waiting, workers - len(running)):
+                    running[task.remote(job, *(stored[index] for index in needed))] = job
+                if not running:
+                    return
+                (finished,), _ = ray.wait(list(running))
+                yield running.pop(finished), ray.get(finished)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error  # as if the job had run here
+        finally:
+            for unwanted in running:
+                ray.cancel(unwanted, force=True)

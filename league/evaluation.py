@@ -9,8 +9,8 @@ import numpy as np
 from sparring.envs.seeds import check_seed
 from sparring.infra.workers import run_jobs
 from sparring.league.limits import MAX_GAMES, check_count, check_workers
-from sparring.league.matches import GameRecord, blocks, play_block, warm_up
-from sparring.league.scores import count_facts, interval, mean_facts
+from sparring.league.matches import Block, GameRecord, block_games, play_block, warm_up
+from sparring.league.ratings.scores import count_facts, interval, mean_facts
 from sparring.players.player import Player
 from sparring.players.registry import baselines
 from sparring.players.solved import grade
@@ -21,9 +21,10 @@ def evaluate(
 ) -> dict[str, Any]:
     """`games` games alone, or against each baseline in both seats. And any exact measure."""
     game, games = player.game, check_count("The number of games", games, 1, MAX_GAMES)
-    schedule, workers = blocks(check_seed(seed), games), check_workers(workers)
+    whole, workers = Block(check_seed(seed), 0, games), check_workers(workers)
     field = [player, *(baselines(game) if game.seats == 2 else [])]
     matches = [(0, *others) for others in combinations(range(1, len(field)), game.seats - 1)]
+    schedule = list(whole.split(block_games(*field)))
     jobs = [((match, block), match) for match in matches for block in schedule]
     played: dict[tuple[int, ...], list[GameRecord]] = {match: [] for match in matches}
     warm_up(game)

@@ -4,7 +4,9 @@ import numpy as np
 
 from sparring.envs.errors import InputError
 
-MAX_PLAYERS = 1_000
+MAX_PLAYERS = 1_000  # in a tournament
+MAX_RATED = 5_000  # in one fit, whose matrices have a cell for every pair
+MAX_COMPARED = 64  # runs in one report
 MAX_GAMES = 10_000_000  # in all
 MAX_WORKERS = 4_096
 

@@ -10,6 +10,7 @@ CREATE TABLE players (
     spec     TEXT,              -- loads this very player again
     checksum TEXT,              -- of a network's weights
     step     INTEGER UNIQUE,    -- a run's own snapshot has this, and is named after the run's folder
+    role     TEXT,              -- of such a snapshot: main, main exploiter or league exploiter
     CHECK ((step IS NULL) = (name IS NOT NULL AND spec IS NOT NULL))
 );
 
@@ -20,8 +21,9 @@ CREATE TABLE games (
     round  INTEGER NOT NULL,    -- the two games of a round have one opening, and the seats swapped
     seed   INTEGER NOT NULL,
     score  INTEGER NOT NULL,    -- for `first`: +1, 0 or -1
-    ending TEXT NOT NULL,
-    moves  BLOB NOT NULL,       -- each action as a little-endian 16-bit number
+    ending TEXT NOT NULL,       -- the reason, and for a forfeit a colon and the details
+    fen    TEXT,                -- where it started, if a book gave the position
+    moves  BLOB NOT NULL,       -- each action as a little-endian 16-bit number, the opening too
     PRIMARY KEY (first, second, round)
 ) WITHOUT ROWID;
 

@@ -1,8 +1,10 @@
 """The SQLite file that holds every rated game of a run or a tournament."""
 
+import itertools
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,17 +15,15 @@ from sparring.envs.arrays import Floats
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.game import Game
 from sparring.envs.registry import stored_game
-from sparring.league.elo import Tally
 from sparring.league.matches import MOVE_TYPE, GameRecord
-from sparring.league.ratings import Standings, standings
-from sparring.league.scores import score_standings
+from sparring.league.ratings.tally import Tally
 from sparring.players.player import Player
 from sparring.players.runs import absolute
 from sparring.players.storage import Format, write_atomically
 
 FORMAT = Format("league", 1)
 FILE = "league.db"
-REPEATED = 10  # a match of this many games, with at most two distinct ones, is pointed out
+MAIN = "main"  # the role of the policy that a run is for
 
 
 class Entrant(NamedTuple):
@@ -33,6 +33,19 @@ class Entrant(NamedTuple):
     spec: str
     checksum: str | None
     step: int | None
+    role: str | None
+    """Like `step`, only a run's own snapshot has one."""
+
+
+class StoredGame(NamedTuple):
+    players: tuple[int, ...]
+    """Their ids, by seat."""
+    round: int
+    seed: int
+    score: float
+    ending: str
+    fen: str | None
+    moves: list[int]
 
 
 class Store:
@@ -47,6 +60,7 @@ class Store:
                 raise sqlite3.DatabaseError("some of its pages are damaged")
             (text,) = self._db.execute("SELECT json FROM settings").fetchone()
             self.settings = FORMAT.check(json.loads(text), path)
+            self._db.execute("SELECT role, fen FROM players, games LIMIT 0")
         except (sqlite3.DatabaseError, json.JSONDecodeError, TypeError) as error:
             raise FORMAT.damaged(path, error) from None
         self.game = stored_game(self.settings["game"], self.settings["options"])
@@ -61,7 +75,7 @@ class Store:
         db.executescript(resources.files(__package__).joinpath("schema.sql").read_text())
         db.execute("INSERT INTO settings VALUES (?)", [json.dumps(fields)])
         rows = [(number, p.name, p.spec, p.checksum) for number, p in enumerate(players)]
-        db.executemany("INSERT INTO players VALUES (?, ?, ?, ?, NULL)", rows)
+        db.executemany("INSERT INTO players VALUES (?, ?, ?, ?, NULL, NULL)", rows)
         db.commit()
         write_atomically(folder / FILE, db.serialize())
         db.close()
@@ -79,28 +93,44 @@ class Store:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._db.close()
 
     def commit(self) -> None:
         self._db.commit()
 
-    def add_player(self, player: Player, step: int | None = None) -> Entrant:
+    def change_settings(self, **changes: Any) -> None:
+        self.settings |= changes
+        self._db.execute("UPDATE settings SET json = ?", [json.dumps(FORMAT.stamp(self.settings))])
+
+    def add_player(
+        self, player: Player, step: int | None = None, role: str | None = None
+    ) -> Entrant:
         (count,) = self._db.execute("SELECT count(*) FROM players").fetchone()
         name, spec = (player.name, player.spec) if step is None else (None, None)
-        row = count, name, spec, player.checksum, step
-        self._db.execute("INSERT INTO players VALUES (?, ?, ?, ?, ?)", row)
+        row = count, name, spec, player.checksum, step, role
+        self._db.execute("INSERT INTO players VALUES (?, ?, ?, ?, ?, ?)", row)
         return self._entrant(*row)
 
-    def add_games(self, match: Sequence[int], records: Iterable[GameRecord]) -> None:
-        """`match` has the ids of the players, in the order that they were given to `play_block`."""
+    def add_games(self, match: Sequence[int], records: Iterable[GameRecord]) -> int:
+        """Add those that are new, and return their count.
+
+        `match` has the ids of the players, in the order that they were given to `play_block`.
+        """
+        before = self._db.total_changes
         for record in records:
-            outcome, rest = (record.round, record.seed, record.score), (record.ending, record.moves)
+            outcome = record.round, record.seed, record.score
             if len(match) == 1:
-                row = *match, *outcome, json.dumps(record.facts), *rest
-                self._db.execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                table = "episodes VALUES (?, ?, ?, ?, ?, ?, ?)"
+                row = *match, *outcome, json.dumps(record.facts), record.ending, record.moves
             else:
-                row = *(reversed(match) if record.swapped else match), *outcome, *rest
-                self._db.execute("INSERT INTO games VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                table = "games VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+                seated = reversed(match) if record.swapped else match
+                row = *seated, *outcome, record.ending, record.fen, record.moves
+            self._db.execute(f"INSERT INTO {table} ON CONFLICT DO NOTHING", row)
+        return self._db.total_changes - before
 
     def add_measures(self, player: int, measures: Mapping[str, float]) -> None:
         rows = [(player, name, value) for name, value in measures.items()]
@@ -132,17 +162,59 @@ class Store:
     def measures_of(self, player: int) -> dict[str, float]:
         return dict(self._db.execute("SELECT name, value FROM measures WHERE player = ?", [player]))
 
-    def has_round(self, match: Sequence[int], number: int) -> bool:
+    def has_game(self, match: Sequence[int], number: int) -> bool:
+        """Whether the match's game of that number, as a `Block` counts them, is recorded."""
+        own_round, swapped = divmod(number, len(match))
         where = "episodes WHERE player" if len(match) == 1 else "games WHERE first = ? AND second"
-        found = self._db.execute(f"SELECT 1 FROM {where} = ? AND round = ?", [*match, number])
+        key = *(reversed(match) if swapped else match), own_round
+        found = self._db.execute(f"SELECT 1 FROM {where} = ? AND round = ?", key)
         return found.fetchone() is not None
 
+    def size(self) -> tuple[int, int]:
+        """The number of games, and of the moves in them."""
+        query = f"SELECT count(*), total(length(moves)) / 2 FROM {self._table}"
+        games, moves = self._db.execute(query).fetchone()
+        return games, int(moves)
+
+    def games(self, players: Sequence[int] = (), rounds: int | None = None) -> Iterator[StoredGame]:
+        """By match, in order of play. If need be, only these players', or only the first rounds."""
+        if self.game.seats == 1:
+            columns, order = "player, round, seed, score, ending, NULL", "player, round"
+            among = "player = ?1"
+        else:
+            columns = "first, second, round, seed, score, ending, fen"
+            order = "min(first, second), max(first, second), round, first"
+            among = "first IN (?1, ?2) AND second IN (?1, ?2)"
+        where = (among if players else "TRUE") + (f" AND round < {rounds:d}" if rounds else "")
+        query = f"SELECT {columns}, moves FROM {self._table} WHERE {where} ORDER BY {order}"
+        for *seated, number, seed, score, ending, fen, moves in self._db.execute(query, players):
+            actions = np.frombuffer(moves, MOVE_TYPE).tolist()
+            yield StoredGame(tuple(seated), number, seed, score, ending, fen, actions)
+
+    def endings(self) -> Counter[tuple[int, str, float]]:
+        """The count of games by player, reason and that player's result, which is 0 if alone."""
+        query = """SELECT first, ending, score, count(*) FROM games GROUP BY 1, 2, 3
+            UNION ALL SELECT second, ending, -score, count(*) FROM games GROUP BY 1, 2, 3
+            UNION ALL SELECT player, ending, 0, count(*) FROM episodes GROUP BY 1, 2"""
+        counts: Counter[tuple[int, str, float]] = Counter()
+        for player, ending, result, count in self._db.execute(query):
+            counts[player, ending.partition(":")[0], result] += count
+        return counts
+
     def distinct_games(self) -> int:
-        """Games that differ in their players, seats or moves."""
+        """Games that differ in their players, seats, start or moves."""
         query = """SELECT count(*) FROM (
-            SELECT first, second, moves FROM games UNION SELECT player, NULL, moves FROM episodes
+            SELECT first, second, fen, moves FROM games
+            UNION SELECT player, NULL, NULL, moves FROM episodes
         )"""
         return int(self._db.execute(query).fetchone()[0])
+
+    def repetitive_matches(self, least: int, most: int) -> list[tuple[int, int, int, int]]:
+        """With at `least` so many games and at `most` so many distinct: two ids, two counts."""
+        query = """SELECT min(first, second), max(first, second), sum(times), count(*)
+            FROM (SELECT first, second, count(*) AS times FROM games GROUP BY 1, 2, fen, moves)
+            GROUP BY 1, 2 HAVING sum(times) >= ? AND count(*) <= ? ORDER BY 1, 2"""
+        return self._db.execute(query, [least, most]).fetchall()
 
     def first_moves(self, player: int) -> list[int]:
         """In a game where both seats move at once, how the player opened each of its games."""
@@ -165,29 +237,22 @@ class Store:
         scores[players.astype(int), rounds.astype(int)] = values
         return scores
 
-    def tally(self, since: int = 0) -> Tally:
-        """The results of the matches in which a player has an id of `since` or more."""
-        query = "SELECT first, second, score, round FROM games WHERE first >= ?1 OR second >= ?1"
-        rows = np.array(self._db.execute(query, [since]).fetchall(), np.int64).reshape(-1, 4)
-        return Tally.of(*rows.T)
+    def tally(self, of: int | None = None) -> Tally:
+        """The results of all matches, or of one player's."""
+        query, key = "SELECT first, second, score, round FROM games", []
+        if of is not None:  # in this form, the primary key finds them without a scan
+            as_second = "first IN (SELECT id FROM players) AND second = ?1"
+            query, key = f"{query} WHERE first = ?1 UNION ALL {query} WHERE {as_second}", [of]
+        numbers = np.fromiter(itertools.chain.from_iterable(self._db.execute(query, key)), np.int64)
+        return Tally.of(*numbers.reshape(-1, 4).T)
 
-    def standings(self) -> Standings[Any]:
-        names, tally = [entrant.name for entrant in self.players()], self.tally()
-        if not len(tally.games):
-            return score_standings(names, self.scores())
-        table = standings(names, tally, self.settings.get("anchors"))
-        query = """SELECT min(first, second), max(first, second) FROM games GROUP BY 1, 2
-            HAVING count(*) >= ? AND count(DISTINCT moves) <= 2"""
-        if repeated := self._db.execute(query, [REPEATED]).fetchall():
-            (one, other), more = repeated[0], len(repeated) - 1
-            also = f", as did {more} other pairs" if more else ""
-            table.notes.append(
-                f"{names[one]} and {names[other]} only repeated the same two games{also}, so the "
-                "intervals are too narrow."
-            )
-        return table
+    @property
+    def _table(self) -> str:
+        return "episodes" if self.game.seats == 1 else "games"
 
-    def _entrant(self, number: int, name: Any, spec: Any, checksum: Any, step: Any) -> Entrant:
-        if step is not None:
-            name = spec = f"{self.folder.name}@{step}"
-        return Entrant(number, name, spec, checksum, step)
+    def _entrant(self, number: int, name: Any, spec: Any, *rest: Any) -> Entrant:
+        entrant = Entrant(number, name, spec, *rest)
+        if entrant.step is None:
+            return entrant
+        name = f"{self.folder.name}@{entrant.step}"
+        return entrant._replace(name=name, spec=name)

@@ -31,6 +31,7 @@ class Node:
 
 class CopyingMctsPlayer(PolicyPlayer):
     game: ForeignGame
+    block_games = 2
 
     def __init__(self, game: ForeignGame, simulations: int) -> None:
         super().__init__(game)

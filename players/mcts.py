@@ -26,6 +26,7 @@ from sparring.players.player import PolicyPlayer, Turns, normalised, one_hot
 
 EXPLORATION = math.sqrt(2)  # for results between -1 and +1
 MAX_SIMULATIONS = 1_000_000
+BLOCK_SIMULATIONS = 10_000  # for one move in each round of a block, so that workers share a match
 MAX_EDGES = 2**25  # past this the tree stops growing, and rollouts start from its leaves
 ROOT, NONE = 0, -1
 
@@ -54,6 +55,7 @@ class MctsPlayer(PolicyPlayer):
     def __init__(self, game: Game, simulations: int) -> None:
         super().__init__(game)
         self.simulations = simulations
+        self.block_games = 2 * min(max(BLOCK_SIMULATIONS // simulations, 1), self.block_games // 2)
 
     def policy(self, turns: Turns) -> Floats:
         """The result of one search, so itself a sample."""

@@ -1,7 +1,7 @@
 """The one interface of everything that picks a move."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,24 @@ import numpy as np
 from sparring.envs.adapters.base import AGENTS, ONLY_ROW, GameEnv
 from sparring.envs.arrays import Array, Bools, Floats, Ints
 from sparring.envs.batch import Batch
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.foreign.batch import ForeignBatch
 from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
 from sparring.players.sampling import draw
+
+
+class ForfeitError(InputError):
+    """A player could not make its move. In a match, it loses that game."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.detail, self.ending = detail, f"{reason}: {detail}"
+
+    def __str__(self) -> str:
+        return self.ending
 
 
 @dataclass(frozen=True)
@@ -58,16 +70,30 @@ class Turns:
         """The legal actions of each turn, padded with -1: (n, k)."""
         return self.batch.listed(self.rows, self.seats)
 
+    def named(self, names: Iterable[str]) -> Ints:
+        """For each turn, the legal action that has its name. Only our own games have names."""
+        game = self.batch.game
+        assert isinstance(game, CompiledGame)
+        actions = [
+            next(action for action in legal if game.action_name(state, action) == name)
+            for state, legal, name in zip(self.states, self.legal.tolist(), names, strict=True)
+        ]
+        return np.array(actions, np.int64)
+
 
 class Player(ABC):
     """Picks moves in many games at once.
 
     A choice depends on nothing but its own position and seed, so games replay exactly, however
-    they are spread over batches and workers.
+    they are spread over batches and workers. Only an outside engine is an exception.
     """
 
     readable = False
     """Whether `policy` is exact and quick, so that the league grades it unasked."""
+    batched = True
+    """Whether it can play many games side by side. If not, it may raise `ForfeitError`."""
+    block_games = 100
+    """The most games of its to give a worker at a time. An even number, lower if it is slow."""
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -92,6 +118,10 @@ class Player(ABC):
     def can_play(self, game: Game) -> bool:
         """By default a player reads the rules from its turns, and so plays any variant."""
         return game.name == self.game.name
+
+    def close(self) -> None:
+        """End any process that it has started. It can play again afterwards."""
+        return
 
     def act(
         self, env: Any, agent: str | None = None, *, observation: Any = None, info: Any = None

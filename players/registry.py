@@ -1,4 +1,4 @@
-"""Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, a snapshot or a user's file."""
+"""Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, a snapshot, an engine or a file."""
 
 import dataclasses
 import pkgutil
@@ -98,11 +98,10 @@ def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     head, *listed = split_commas(spec)
     values = split_pairs(listed)
     players: dict[str, Player]
-    if names_a_file(head):
-        theirs = {key: plain_value(text) for key, text in values.items() if key != "name"}
-        ours = {key: text for key, text in values.items() if key not in theirs}
-        options = PlayerOptions.read(ours, "player option")
-        players = {anchored(head): UsersPlayer(game, anchored(head), theirs)}
+    theirs = {key: text for key, text in values.items() if key != "name"}
+    if head.partition(":")[0] == "uci" or names_a_file(head):
+        options = PlayerOptions.read({"name": values.get("name")}, "player option")
+        players = _outsider(head, game, theirs)
     elif head.partition(":")[0] in BUILT_IN:
         options = PlayerOptions.read(values, "player option")
         players = {head: _built_in(head, game)}
@@ -130,6 +129,18 @@ def baselines(game: Game) -> list[Player]:
     """`random`, and the game's own simple players."""
     own = [name for name, entry in BUILT_IN.items() if entry.baseline_of == game.name]
     return [load(name, game) for name in ["random", *own]]
+
+
+def _outsider(head: str, game: Game, options: dict[str, str]) -> dict[str, Player]:
+    """An engine or a user's player, which has options of its own, under its absolute path."""
+    kind, _, program = head.partition(":")
+    if kind != "uci":
+        values = {key: plain_value(text) for key, text in options.items()}
+        return {anchored(head): UsersPlayer(game, anchored(head), values)}
+    from sparring.players.uci.player import UciPlayer
+
+    engine = UciPlayer(game, program, options)
+    return {f"uci:{engine.program}": engine}
 
 
 def _built_in(head: str, game: Game) -> Player:

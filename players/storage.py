@@ -1,9 +1,10 @@
 """Stored files: written whole or not at all, marked with a format version, and never pickled."""
 
+import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,16 +41,23 @@ class Format(NamedTuple):
         return InputError(f"Cannot read the {self.kind} {path}: {cause}.")
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[Any]:
+    """An open file, which takes the place of `path` only once it is whole."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
+        with partial.open(mode, **options) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def write_json(path: Path, form: Format, fields: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """RLlib algorithms on batched runners, and the loop that trains them in a league."""
 
 from sparring.trainers.launch import train
-from sparring.trainers.results import Progress, TrainResult
+from sparring.trainers.results import Progress, SeedsResult, TrainResult
+from sparring.trainers.seeds import train_seeds
 
-__all__ = ["Progress", "TrainResult", "train"]
+__all__ = ["Progress", "SeedsResult", "TrainResult", "train", "train_seeds"]

@@ -22,17 +22,28 @@ from sparring.envs.arrays import Array
 from sparring.envs.game import Game
 from sparring.infra.cluster import muted
 from sparring.infra.errors import ServiceError
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent, Record
+from sparring.league.store import MAIN
 from sparring.trainers.learner import SLOW, BatchLearner
 from sparring.trainers.ledger import joined
 from sparring.trainers.module import MaskedModule
-from sparring.trainers.runner import ORDERS, BatchedRunner, Orders
+from sparring.trainers.runner import ORDERS, RESULTS, BatchedRunner, Learner, Orders
 from sparring.trainers.settings import Settings
 
 TRAIN, STEPS = "train", "steps"
 """The keys of our figures, and of the steps so far, in what `train()` returns."""
 RUNNER_RESTARTS = 10
 NETWORK, ADAM, AVERAGE = "network.", "adam.", "slow."  # prefixes in a checkpoint
+
+
+def first_tensors(weights: Mapping[str, Array]) -> dict[str, Array]:
+    """What `load_tensors` takes, in order to start from a snapshot's network."""
+    return {prefix + name: own for name, own in weights.items() for prefix in (NETWORK, AVERAGE)}
+
+
+def weights_in(tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """The network's own part of what `tensors` returns."""
+    return {k.removeprefix(NETWORK): own for k, own in tensors.items() if k.startswith(NETWORK)}
 
 
 class SelfPlayConfig(AlgorithmConfig):
@@ -56,7 +67,10 @@ class SelfPlayConfig(AlgorithmConfig):
 
 
 class SelfPlay(Algorithm):
-    """`game`, `lineup` and `progress` may be set before each `train()`."""
+    """`game`, `lineup`, `learner` and `progress` may be set before each `train()`.
+
+    It leaves `figures` to log, and the `results` of its games by the opponent's name.
+    """
 
     runner_class: ClassVar[type[BatchedRunner]]
     learner_class: ClassVar[type[BatchLearner]]
@@ -92,7 +106,7 @@ class SelfPlay(Algorithm):
         self.steps = self.games = 0
         self.game: Game = config.game
         self.lineup = [Opponent(1.0, None)]
-        self.progress = 0.0
+        self.learner, self.progress = Learner(), 0.0
 
     @abstractmethod
     def learn(self, columns: dict[str, Array]) -> dict[str, float]:
@@ -103,7 +117,7 @@ class SelfPlay(Algorithm):
         batch = MultiAgentBatch(
             {DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[Columns.OBS])
         )
-        clock = {STEPS: self.steps, "progress": self.progress}
+        clock = {STEPS: self.steps, "progress": self.progress, "is_main": self.learner.role == MAIN}
         (figures,) = self.learner_group.update(batch=batch, timesteps=clock)
         return dict(figures)
 
@@ -114,7 +128,10 @@ class SelfPlay(Algorithm):
         self.figures = figures = self.learn(columns)
 
         totals: Counter[str] = Counter()
+        self.results: dict[str, Record] = {}
         for _, games in samples:
+            for name, record in games.pop(RESULTS).items():
+                self.results[name] = np.add(self.results.get(name, 0.0), record).tolist()
             totals.update(games)
         self.games += totals["games"]
         if totals["games"]:
@@ -128,8 +145,8 @@ class SelfPlay(Algorithm):
 
     def weights(self) -> dict[str, Array]:
         """A copy of the network's weights, which later training leaves alone."""
-        state = self._module_state()[DEFAULT_MODULE_ID]
-        return {name.removeprefix(NETWORK): np.array(array) for name, array in state.items()}
+        weights = weights_in(self._module_state()[DEFAULT_MODULE_ID])
+        return {name: np.array(array) for name, array in weights.items()}
 
     def tensors(self) -> dict[str, Array]:
         """The weights, their slow copy and the optimiser's state, for a checkpoint."""
@@ -146,6 +163,7 @@ class SelfPlay(Algorithm):
         state = self.learner_group.get_state()[COMPONENT_LEARNER]
         (optimizer,) = state["optimizer"].values()
         weights, slow, moments = {}, {}, optimizer["state"]["state"]
+        moments.clear()
         for key, array in tensors.items():
             if key.startswith(ADAM):
                 index, name = key.removeprefix(ADAM).split(".")
@@ -160,10 +178,6 @@ class SelfPlay(Algorithm):
             SLOW: slow,
         }
         self.learner_group.set_state({COMPONENT_LEARNER: loaded})
-
-    def load_weights(self, weights: Mapping[str, Array]) -> None:
-        """Start from a snapshot's network."""
-        self.load_tensors({p + name: a for name, a in weights.items() for p in (NETWORK, AVERAGE)})
 
     def memory(self) -> dict[str, Array]:
         """What is too large for every checkpoint, and can be done without, such as a replay."""
@@ -185,20 +199,20 @@ class SelfPlay(Algorithm):
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")
         return state[COMPONENT_LEARNER][COMPONENT_RL_MODULE]
 
-    def _sample(self) -> list[tuple[dict[str, Array], dict[str, float]]]:
+    def _sample(self) -> list[tuple[dict[str, Array], dict[str, Any]]]:
         """Each runner's columns and totals.
 
         The weights and the orders travel with the request. So no runner can sample with stale
         ones, even straight after a restore or a restart.
         """
         group, remote = self.env_runner_group, self.config.num_env_runners > 0
-        orders = Orders(self.game, self.lineup, self.steps, self.progress)
+        orders = Orders(self.game, self.lineup, self.steps, self.progress, self.learner)
         state = {COMPONENT_RL_MODULE: self._module_state(), ORDERS: orders}
         parcel: Any = ray.put(state) if remote else state
         runners = max(group.num_healthy_remote_workers(), 1)
         quota = math.ceil(self.config.settings.learning.batch_size / runners)
 
-        def gather(runner: BatchedRunner) -> tuple[dict[str, Array], dict[str, float]]:
+        def gather(runner: BatchedRunner) -> tuple[dict[str, Array], dict[str, Any]]:
             runner.set_state(ray.get(parcel) if remote else parcel)
             return runner.sample(num_timesteps=quota), runner.get_metrics()
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparring.envs.arrays import Floats, Ints
+from sparring.envs.arrays import Array, Floats, Ints
 from sparring.envs.game import Game
 from sparring.envs.seeds import MAX_SEED, derive
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent, Record
 from sparring.players.player import Player, Turns
 
-LEARNER = -1
+LEARNER = ANY_SEAT = -1
 
 
 class Arena:
@@ -26,6 +26,7 @@ class Arena:
         self._returns = np.zeros((size, game.seats))
         self.totals: Counter[str] = Counter()
         """Sums over the games that have finished since this was last cleared."""
+        self._finished: list[tuple[Ints, Array]] = []  # who sat in those games, and their scores
         self.set_lineup(lineup)
         self._start(np.arange(size))
 
@@ -38,6 +39,7 @@ class Arena:
                 keys[opponent.player.name] = key = max(self._players, default=0) + 1
                 self._players[key] = opponent.player
         self._lineup = np.array([keys[o.player.name] if o.player else LEARNER for o in lineup])
+        self._seats = np.array([ANY_SEAT if o.seat is None else o.seat for o in lineup])
         shares = np.cumsum([opponent.share for opponent in lineup])
         self._thresholds = shares[:-1] / shares[-1]
 
@@ -73,7 +75,18 @@ class Arena:
             seats=int(learning.sum()),
             returns=self._returns[rows][learning].sum(),
         )
+        self._finished.append((self._seated[rows], self.batch.scores[rows]))
         self._start(rows)
+
+    def results(self) -> dict[str, Record]:
+        """The learner's against each opponent by name, since the last call."""
+        if not self._finished:
+            return {}
+        seated, scores = map(np.concatenate, zip(*self._finished, strict=True))
+        self._finished.clear()
+        points = (1 + np.where(seated[:, 0] == LEARNER, scores, -scores)) / 2
+        own = {player.name: points[(seated == key).any(1)] for key, player in self._players.items()}
+        return {name: (float(each.sum()), len(each)) for name, each in own.items() if len(each)}
 
     def _start(self, rows: Ints) -> None:
         count, seats = len(rows), self.batch.game.seats
@@ -81,5 +94,6 @@ class Arena:
         self.batch.reset(rows, self._seeds[rows])
         self._returns[rows] = 0.0
         self._seated[rows] = LEARNER
-        opponents = self._lineup[self._thresholds.searchsorted(self._random.random(count), "right")]
-        self._seated[rows, self._seeds[rows] % seats] = opponents
+        drawn = self._thresholds.searchsorted(self._random.random(count), "right")
+        places = np.where(self._seats[drawn] == ANY_SEAT, self._seeds[rows], self._seats[drawn])
+        self._seated[rows, places % seats] = self._lineup[drawn]

@@ -6,12 +6,31 @@ from pathlib import Path
 from typing import Any, Self
 
 from sparring.envs.arrays import Array
-from sparring.league.matchmaking import Swaps
+from sparring.league.pool.budget import RatingBudget
+from sparring.league.pool.matchmaking import Swaps
 from sparring.players.storage import Format, read_tensors, write_tensors
 from sparring.trainers.phases import Clock, Spent
 
 FORMAT, FILE = Format("checkpoint", 1), "checkpoint.safetensors"
 REPLAY_FORMAT, REPLAY_FILE = Format("replay", 1), "replay.safetensors"
+
+
+@dataclass
+class ExploiterState:
+    credit: float = 0.0
+    """The iterations that it is owed."""
+    life: int = 0
+    """How often it has joined the pool."""
+    steps: int = 0
+    """Its own, in this life."""
+    points: float = 0.0
+    """With `games`, a main exploiter's latest results."""
+    games: float = 0.0
+    finished_at: int | None = None
+    """The run's step when this life ended, until it has joined the pool."""
+    swaps: Swaps = field(default_factory=Swaps)
+    tensors: dict[str, Array] = field(default_factory=dict)
+    """Empty if it is to start from the run's first weights."""
 
 
 @dataclass
@@ -26,6 +45,8 @@ class Checkpoint:
     clock: Clock = field(default_factory=Clock)
     iterations: int = 0
     swaps: Swaps = field(default_factory=Swaps)
+    rating: RatingBudget = field(default_factory=RatingBudget)
+    exploiters: dict[str, ExploiterState] = field(default_factory=dict)
     mlflow_run_id: str | None = None
     tensors: dict[str, Array] = field(default_factory=dict)
 
@@ -38,18 +59,37 @@ class Checkpoint:
         return self.clock.spent.seconds
 
     def write(self, run: Path) -> None:
-        fields = {**vars(self), "clock": asdict(self.clock), "swaps": asdict(self.swaps)}
+        fields = asdict(self)
         tensors = fields.pop("tensors")
+        for role, exploiter in fields["exploiters"].items():
+            tensors |= {f"{role}/{name}": own for name, own in exploiter.pop("tensors").items()}
         write_tensors(run / FILE, FORMAT, fields, tensors)
 
     @classmethod
     def read(cls, run: Path) -> Self:
         fields, tensors = read_tensors(run / FILE, FORMAT)
-        clock = fields["clock"]
-        fields["clock"] = Clock(
-            Spent(*clock["spent"]), clock["phase"], Spent(*clock["phase_began"])
-        )
-        return cls(**{**fields, "swaps": Swaps(**fields["swaps"])}, tensors=tensors)
+        try:
+            clock = fields["clock"]
+            spent, began = Spent(*clock["spent"]), Spent(*clock["phase_began"])
+            parts: dict[str, Any] = {
+                "clock": Clock(spent, clock["phase"], began),
+                "swaps": Swaps(**fields["swaps"]),
+                "rating": RatingBudget(**fields["rating"]),
+                "exploiters": {
+                    role: ExploiterState(**own | {"swaps": Swaps(**own["swaps"])})
+                    for role, own in fields["exploiters"].items()
+                },
+            }
+            state = cls(**fields | parts)
+        except (KeyError, TypeError):
+            raise FORMAT.damaged(run / FILE, "its fields are not those of a checkpoint") from None
+        for key, array in tensors.items():
+            role, slash, name = key.partition("/")
+            if slash and role in state.exploiters:
+                state.exploiters[role].tensors[name] = array
+            else:
+                state.tensors[key] = array
+        return state
 
 
 def write_replay(run: Path, columns: Mapping[str, Array]) -> None:

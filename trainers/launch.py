@@ -49,15 +49,12 @@ def train(
     recipe, changes = read_recipe(str(config)), read_overrides(overrides)
     flags = {"time": time, "seed": seed, "workers": workers}
     changes |= {key: value for key, value in flags.items() if value is not None}
-    run_id = (
-        re.sub(r"[^\w.-]", "-", Path(config).stem, flags=re.ASCII) if run_id is None else run_id
-    )
-    folder = _run_folder(find_home(home), run_id)
+    folder = run_folder(find_home(home), default_id(config) if run_id is None else run_id)
 
     def prepare() -> tuple[Plan, Checkpoint]:
         if resume:
             return _continue(folder, recipe, changes, more_time=time is not None)
-        _check_vacant(folder, force)
+        check_vacant(folder, force)
         plan = Plan.of(_settle(recipe | changes), folder, {})
         plan.first_weights()
         return plan, Checkpoint(folder.name, _dotted(plan), recipe, _pins(plan))
@@ -85,7 +82,11 @@ def _pins(plan: Plan) -> dict[str, str]:
     return {spec: player.spec for spec, player in plan.rivals.items()}
 
 
-def _run_folder(home: Path, run_id: str) -> Path:
+def default_id(config: PathLike) -> str:
+    return re.sub(r"[^\w.-]", "-", Path(config).stem, flags=re.ASCII)
+
+
+def run_folder(home: Path, run_id: str) -> Path:
     if not RUN_ID.fullmatch(run_id) or run_id.endswith((SUFFIX, ".py")):
         raise InputError(
             f"{run_id!r} cannot be a run id. Give a --run-id of up to 100 letters, digits and "
@@ -96,7 +97,7 @@ def _run_folder(home: Path, run_id: str) -> Path:
     return home / run_id
 
 
-def _check_vacant(folder: Path, force: bool) -> None:
+def check_vacant(folder: Path, force: bool) -> None:
     if not contents(folder):
         return
     if not (folder / checkpoint.FILE).exists():

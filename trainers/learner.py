@@ -35,7 +35,7 @@ class BatchLearner(TorchLearner):
         self.network: Network = self.module[DEFAULT_MODULE_ID].network
         self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
         """A running average of the weights: DQN's target, and PPO's magnet."""
-        self.steps, self.progress = 0, 0.0
+        self.steps, self.progress, self.is_main = 0, 0.0, True
         self.figures: Tensors = {}
         """What to log about the last minibatch."""
 
@@ -53,7 +53,12 @@ class BatchLearner(TorchLearner):
 
     def update(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         """Learn from the columns in `training_data`, and return the means of the figures."""
-        self.steps, self.progress = kwargs["timesteps"]["steps"], kwargs["timesteps"]["progress"]
+        clock = kwargs["timesteps"]
+        self.steps, self.progress, self.is_main = (
+            clock["steps"],
+            clock["progress"],
+            clock["is_main"],
+        )
         columns = kwargs["training_data"].batch[DEFAULT_MODULE_ID]
         batch = {key: torch.as_tensor(array, device=self.device) for key, array in columns.items()}
         settings, module = self.settings.learning, self.module[DEFAULT_MODULE_ID]

@@ -12,7 +12,7 @@ from sparring.envs.game import Game
 from sparring.envs.options import split_commas
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import usable_cores
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent
 from sparring.players.player import Player
 from sparring.players.registry import load, snapshot_paths
 from sparring.players.snapshot import Snapshot
@@ -49,6 +49,8 @@ class Plan:
             raise InputError("The config sets no end. Give --time, or set time or steps in it.")
         if len(set(settings.rating.anchors)) < len(settings.rating.anchors):
             raise InputError("rating.anchors has a player twice: keep one.")
+        if game.seats == 1 and any(settings.exploiters.by_role.values()):
+            raise InputError(f"{game.name} has no opponent to exploit: leave out exploiters.")
         shares = [_shares(settings, phase) if game.seats == 2 else {} for phase in phases]
         specs = [*settings.rating.anchors, *(spec for listed in shares for spec in listed)]
         rivals = _rivals(specs, game, folder, pinned)
@@ -58,6 +60,8 @@ class Plan:
             variant, ratio = _variant(game, phase), phase.play_against_latest_model_ratio
             baselines = [Opponent(share, rivals[spec]) for spec, share in listed.items()]
             for spec in listed:
+                if not rivals[spec].batched:
+                    raise InputError(f"{spec} plays one game at a time: make it a rating anchor.")
                 if not rivals[spec].can_play(variant):
                     raise InputError(f"The baseline {spec} cannot play the phase's {variant.spec}.")
             usual = settings.self_play.play_against_latest_model_ratio

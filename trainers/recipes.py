@@ -38,6 +38,11 @@ def read_recipe(config: str) -> Values:
         raise unknown("config", config, named)
     if not isinstance(values, dict):
         raise InputError(f"{config} is not a config: it must have lines such as 'game: forest'.")
+    if "behaviors" in values:
+        raise InputError(
+            f"{config} is an ML-Agents config. Copy its self_play block into one of ours, under a "
+            "line such as 'game: forest'."
+        )
     # As JSON would hold them, so that they compare equal to those in a checkpoint.
     plain: Values = json.loads(json.dumps(flatten(values), default=str, skipkeys=True))
     return plain

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -9,7 +10,7 @@ class Progress:
     steps: int
     steps_per_second: float
     elo: float | None
-    """Of the latest snapshot. In a single-player game, `mean_score` stands in its place."""
+    """Of the latest rated snapshot. In a single-player game, `mean_score` stands in its place."""
     mean_score: float | None
     done: float
     """The share of the run's budget that is spent, from 0 to 1."""
@@ -36,3 +37,25 @@ class TrainResult:
     """Whether a signal stopped the run before its budget was spent."""
     report: Path
     mlflow_run_id: str
+
+
+@dataclass(frozen=True)
+class SeedsResult:
+    run_id: str
+    """What the runs' ids begin with."""
+    runs: list[TrainResult]
+    steps: int
+    """Of all the runs together, as are `steps_per_second` and `snapshots`."""
+    steps_per_second: float
+    snapshots: int
+    mlflow_run_id: str
+    """That of the first run."""
+    interrupted: bool
+    report: Path
+    """It compares the runs. After an interruption, it is that of the run that was stopped."""
+
+    @classmethod
+    def of(cls, run_id: str, runs: list[TrainResult], report: Path) -> Self:
+        steps, seconds = sum(run.steps for run in runs), sum(run.seconds for run in runs)
+        totals = steps, steps / seconds if steps else 0.0, sum(run.snapshots for run in runs)
+        return cls(run_id, runs, *totals, runs[0].mlflow_run_id, runs[-1].interrupted, report)

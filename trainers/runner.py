@@ -22,15 +22,23 @@ from sparring.envs.arrays import Array, Ints
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent
+from sparring.league.store import MAIN
 from sparring.players.player import Turns
 from sparring.trainers.arena import Arena
 from sparring.trainers.ledger import Chains, Ledger
 from sparring.trainers.module import LEGAL
 from sparring.trainers.settings import Settings
 
-ORDERS = "orders"
+ORDERS, RESULTS = "orders", "results"
 PATIENCE = 20  # decisions for each seat in the batch, within which one must become ready
+
+
+class Learner(NamedTuple):
+    """Which policy is learning. Each has games of its own, which wait while another learns."""
+
+    role: str = MAIN
+    life: int = 0
 
 
 class Orders(NamedTuple):
@@ -41,6 +49,7 @@ class Orders(NamedTuple):
     steps: int
     progress: float
     """The share of the run that is done, which schedules go by."""
+    learner: Learner = Learner()
 
 
 class BatchedRunner(EnvRunner, Checkpointable):
@@ -56,6 +65,7 @@ class BatchedRunner(EnvRunner, Checkpointable):
         self.module = config.get_multi_rl_module_spec(spaces=self.get_spaces()).build()
         self.module[DEFAULT_MODULE_ID].eval()
         self._arena: Arena | None = None
+        self._by_role: dict[str, tuple[Learner, Arena, Ledger]] = {}
 
     @property
     def horizon(self) -> int:
@@ -95,11 +105,11 @@ class BatchedRunner(EnvRunner, Checkpointable):
                 arena.replace(finished)
         return self.digest(ledger.drain())
 
-    def get_metrics(self) -> dict[str, float]:
-        """Sums over the games finished since the last call."""
+    def get_metrics(self) -> dict[str, Any]:
+        """Sums over the games finished since the last call, and under RESULTS, by opponent."""
         if self._arena is None:
             return {}
-        totals: dict[str, float] = dict(self._arena.totals)
+        totals = {**self._arena.totals, RESULTS: self._arena.results()}
         self._arena.totals.clear()
         return totals
 
@@ -127,14 +137,19 @@ class BatchedRunner(EnvRunner, Checkpointable):
             return
         orders: Orders = state[ORDERS]
         self.progress = orders.progress
-        if self._arena is not None and orders.game == self._game:
+        if orders.game != self._game:
+            self._game, self._by_role = orders.game, {}
+        role = orders.learner.role
+        if role in self._by_role and self._by_role[role][0] == orders.learner:
+            _, self._arena, self._ledger = self._by_role[role]
             self._arena.set_lineup(orders.lineup)
             return
         # With the step in its seed, a resumed or restarted runner does not replay old games.
         seed = int(derive(self.settings.seed, self.worker_index or 0, orders.steps)[0])
-        size, self._game = self.settings.games_per_runner, orders.game
+        size = self.settings.games_per_runner
         self._arena = Arena(orders.game, size, seed, orders.lineup)
         self._ledger = Ledger(size, orders.game.seats, self.horizon)
+        self._by_role[role] = orders.learner, self._arena, self._ledger
 
     def assert_healthy(self) -> None:
         assert DEFAULT_MODULE_ID in self.module

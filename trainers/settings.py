@@ -9,11 +9,12 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from sparring.envs.options import Options, nested
 from sparring.envs.seeds import MAX_SEED
 from sparring.league.limits import MAX_WORKERS
-from sparring.league.matchmaking import Baselines, SelfPlaySettings
-from sparring.league.pool import RatingSettings
+from sparring.league.pool.examiner import RatingSettings
+from sparring.league.pool.matchmaking import Baselines, SelfPlaySettings
 from sparring.players.architecture import Architecture
 from sparring.trainers.schedule import Schedule, between
 
+MAIN_EXPLOITER, LEAGUE_EXPLOITER = "main exploiter", "league exploiter"
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*([hms])\s*"
 
@@ -98,6 +99,27 @@ class DQNSettings(Learning):
         return self
 
 
+class ExploiterSettings(Options):
+    main: Fraction = 0.0
+    """The share of the run's steps for a policy that learns to beat the main one as it is now."""
+    league: Fraction = 0.0
+    """The share for one that learns to beat the whole pool."""
+    target: float = Field(default=0.7, gt=0.5, le=1)
+    """The score at which an exploiter joins the pool."""
+    steps: int = Field(default=500_000, ge=1)
+    """The steps of its own after which it joins anyway."""
+
+    @model_validator(mode="after")
+    def _main_policy_learns(self) -> Self:
+        if self.main + self.league > 0.9:
+            raise ValueError("main and league may add up to 0.9 at most")
+        return self
+
+    @property
+    def by_role(self) -> dict[str, float]:
+        return {MAIN_EXPLOITER: self.main, LEAGUE_EXPLOITER: self.league}
+
+
 class Phase(Options):
     """A stretch of a run. It ends at the first of its limits, and the last one may have none."""
 
@@ -149,6 +171,7 @@ class Settings(Options):
     ppo: PPOSettings = PPOSettings()
     dqn: DQNSettings = DQNSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
+    exploiters: ExploiterSettings = ExploiterSettings()
     rating: RatingSettings = RatingSettings()
     phases: tuple[Phase, ...] = Field(default=(), max_length=100)
 
@@ -166,6 +189,8 @@ class Settings(Options):
             raise ValueError("Every phase but the last needs time, steps or games")
         if self.sample and self.algorithm == "dqn":
             raise ValueError("DQN learns values, not chances: leave out sample")
+        if any(self.exploiters.by_role.values()) and self.algorithm == "dqn":
+            raise ValueError("Exploiters would have to share DQN's replay: use PPO for them")
         return self
 
     @property

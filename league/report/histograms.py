@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sparring.league.scores import count_facts
+from sparring.league.ratings.scores import count_facts
 from sparring.league.store import Entrant, Store
 
 MOST_COLUMNS = 32

@@ -1,87 +1,83 @@
-"""Gathering a store's figures and filling in the page."""
+"""Gathering what the page of a run or a tournament shows."""
 
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from sparring.envs.errors import InputError
-from sparring.league.ratings import Standings
+from sparring.league.findings import Findings
 from sparring.league.report.cross_table import cross_table, thinned
 from sparring.league.report.histograms import histograms
-from sparring.league.scores import readable_score
-from sparring.league.store import Store
+from sparring.league.report.outcomes import by_ending, by_seat
+from sparring.league.report.rendering import render
+from sparring.league.report.sample_games import sample_games
+from sparring.league.report.verdict import verdict
+from sparring.league.store import MAIN, Store
 from sparring.players.solved import exact_measure
-from sparring.players.storage import write_atomically
 
 FILE = "report.html"
-MOST_HISTOGRAMS = 8  # players in each
+MOST_ROWS = 8  # players in a histogram, and in the results by seat
+MOST_CHALLENGERS = 4  # that are shown however large the field
 
 
-def write_report(store: Store) -> Path:
-    table, entrants = store.standings(), store.players()
-    if not table.games:
-        raise InputError(f"{store.folder} has no games to report on yet. Resume it first.")
-    measure = exact_measure(store.game)
+def write_report(store: Store, findings: Findings) -> Path:
+    table, entrants, game = findings.table, findings.entrants, store.game
+    measure, names = exact_measure(game), list(entrants)
     values = store.measures(measure.key) if measure else {}
-    keep = set()  # however large the field
-    if snapshots := list(store.snapshots().values()):
-        keep = {entrant.name for entrant in entrants if entrant.step in (None, snapshots[-1].step)}
-    by_name = {entrant.name: entrant for entrant in entrants}
-    drawn = thinned([player.name for player in table.players], keep, MOST_HISTOGRAMS)
-    unit = "Elo" if store.game.seats == 2 else "Mean score"
-    html = (
-        _templates()
-        .get_template(FILE)
-        .render(
-            title=store.folder.name,
-            game=store.game,
-            settings=store.settings,
-            table=table,
-            unit=unit,
-            scale=(min(r.low for r in table.players), max(r.high for r in table.players)),
-            distinct=store.distinct_games(),
-            cross=cross_table(store, table, keep),
-            histograms=list(histograms(store, [by_name[name] for name in drawn])),
-            measure=measure,
-            measured={entrants[player].name: value for player, value in values.items()},
-            training=_training(store, table, unit, values),
-        )
+    measured = {names[player]: value for player, value in values.items()}
+    rows = {player.name: player for player in table.players}
+    policy = [rows[name] for name in names if entrants[name].role == MAIN and name in rows]
+    lead = policy[-1] if policy else table.players[0]
+    fixed = [name for name in rows if entrants[name].role is None]
+    challengers = names[: min(store.settings.get("challengers", 0), MOST_CHALLENGERS)]
+    keep = {lead.name, *(fixed if policy else challengers)}
+    drawn = thinned(list(rows), keep, MOST_ROWS)
+    unit = "Elo" if game.seats == 2 else "Mean score"
+    return render(
+        FILE,
+        store.folder / FILE,
+        title=store.folder.name,
+        game=game,
+        settings=store.settings,
+        findings=findings,
+        table=table,
+        unit=unit,
+        lead=lead,
+        verdict=verdict(store, findings, [row.name for row in policy]),
+        span=(min(row.low for row in table.players), max(row.high for row in table.players)),
+        cross=cross_table(store, findings, keep),
+        histograms=list(histograms(store, [entrants[name] for name in drawn])),
+        seats=findings.scale and by_seat(findings.scale, drawn),
+        endings=by_ending(findings, game.seats, lead.name),
+        games=sample_games(store, findings, lead.name),
+        measure=measure,
+        measured=measured,
+        training=policy and _training(store, findings, unit, measured),
     )
-    write_atomically(store.folder / FILE, html.encode())
-    return store.folder / FILE
 
 
 def _training(
-    store: Store, table: Standings[Any], unit: str, values: dict[int, float]
-) -> dict[str, Any] | None:
+    store: Store, findings: Findings, unit: str, measured: dict[str, float]
+) -> dict[str, Any]:
     """The part of the page that only a run has."""
-    snapshots = store.snapshots()
-    if not snapshots:
-        return None
     from sparring.league.report import charts  # only a run's report pays for importing matplotlib
 
-    steps = list(snapshots)
-    by_name = {player.name: player for player in table.players}
-    own = [by_name.pop(entrant.name) for entrant in snapshots.values()]
+    by_role: dict[str | None, list[tuple[Any, Any]]] = {}
+    for row in sorted(findings.table.players, key=lambda row: findings.entrants[row.name].id):
+        entrant = findings.entrants[row.name]
+        by_role.setdefault(entrant.role, []).append((entrant.step, row))
+    policy, levels = by_role.pop(MAIN), {row.name: row.figure for _, row in by_role.pop(None)}
+    steps = [step for step, _ in policy]
+    figures, lows, highs = zip(*((row.figure, row.low, row.high) for _, row in policy), strict=True)
+    curve = charts.Curve(steps, figures, lows, highs)
+    dots = {str(role): [(s, row.figure) for s, row in own] for role, own in by_role.items()}
     training = {
-        "steps": steps,
-        "latest": own[-1],
-        "strength_chart": charts.strength_curve(steps, own, list(by_name.values()), unit),
+        "steps": steps[-1],
+        "snapshots": len(store.snapshots()),
+        "rated": len(findings.table.players) - len(levels),
+        "strength_chart": charts.chart(unit, [curve], levels, dots),
     }
     if measure := exact_measure(store.game):
-        curve = [values[entrant.id] for entrant in snapshots.values()]
-        training["measure_chart"] = charts.measure_curve(steps, curve, measure)
+        curve = charts.Curve(steps, [measured[row.name] for _, row in policy])
+        training["measure_chart"] = charts.chart(
+            measure.title, [curve], {"perfect": measure.perfect}
+        )
     return training
-
-
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["number"] = lambda value: f"{round(value):,}"
-    templates.filters["score"] = readable_score
-    return templates

@@ -1,5 +1,6 @@
 """Seeded random games, side by side with python-chess and `chess_v6`."""
 
+import chess
 import numpy as np
 import pytest
 
@@ -9,8 +10,6 @@ from sparring.envs.chess.moves import MOST_MOVES
 from sparring.envs.chess.rules import move_of
 from sparring.envs.compiled import compiled
 from sparring.envs.registry import find_game
-
-chess = pytest.importorskip("chess")
 
 
 @compiled

@@ -29,7 +29,7 @@ class PPOLearner(BatchLearner):
         batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
         parts = max(round(len(advantages) / ppo.minibatch_size), 1)
         self.follow(ppo.magnet_rate)
-        if value_at(ppo.magnet, self.progress):
+        if self.is_main and value_at(ppo.magnet, self.progress):  # an exploiter need not mix
             pieces = zip(*(batch[k].tensor_split(parts) for k in (Columns.OBS, LEGAL)), strict=True)
             batch[MAGNET] = torch.cat([self.slow(*piece)[0] for piece in pieces]).log_softmax(dim=1)
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from sparring.envs.arrays import Floats
 from sparring.envs.game import Game
-from sparring.league.ratings import Standings
+from sparring.league.ratings.standings import Standings
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def score_standings(names: Sequence[str], scores: Floats) -> Standings[MeanScore
     players.sort(key=lambda player: (-player.mean_score, player.name))
     few = any(player.games == 1 for player in players)
     notes = ["One game gives no interval: play more."] if few else []
-    return Standings(int(played.sum()), players, {}, notes)
+    return Standings(games=int(played.sum()), players=players, notes=notes)
 
 
 def interval(scores: Floats) -> tuple[float, float, float]:

@@ -1,0 +1,33 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Game = Annotated[str, typer.Argument(metavar="GAME", help="A game's name, then any :key=value,...")]
+Home = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Where all output goes.", show_default="SPARRING_HOME, or ./runs"
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same games.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, not a local one.")
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The number of Ray workers.", show_default="fits the machine"),
+]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run id, or a tournament's folder.")]
+
+Anchors = Annotated[
+    list[str] | None,
+    typer.Option("--anchor", metavar="NAME=ELO", help="Fix a player's rating. May be repeated."),
+]
+Prior = Annotated[float, typer.Option(metavar="DRAWS", help="The virtual draws for each player.")]
+FirstMover = Annotated[
+    bool, typer.Option("--first-mover", help="Also fit what the first move is worth.")
+]

@@ -1,0 +1,71 @@
+"""EPD, PGN and algebraic notation, by way of python-chess."""
+
+import io
+import re
+from collections.abc import Iterable
+from typing import TypeGuard
+
+import chess
+import chess.pgn
+
+from sparring.envs.chess.fen import START, read_fen
+from sparring.envs.chess.game import Chess
+from sparring.envs.errors import InputError
+from sparring.envs.game import Game
+
+_FEN = re.compile(r"\s*(?:[^\s;]+\s+){3}[^\s;]+(?:\s+\d+\s+\d+\b)?")
+
+
+def is_standard(game: Game) -> TypeGuard[Chess]:
+    """Whether this is the chess that the rest of the world plays."""
+    return isinstance(game, Chess) and game.rules == "standard"
+
+
+def from_epd(line: str) -> chess.Board:
+    """The position of an EPD line, or of a FEN. Its operations are ignored."""
+    fen = found[0] if (found := _FEN.match(line)) else line
+    read_fen(fen)  # which says best what is wrong with one
+    try:
+        return chess.Board(fen)
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
+
+
+def from_pgn(text: str, plies: int | None) -> chess.Board:
+    """One game's main line, up to so many plies."""
+    # To python-chess, a blank line ends a game.
+    game = chess.pgn.read_game(io.StringIO(re.sub(r"\n\s*\n", "\n", text)), Visitor=_StrictBuilder)
+    board = game.board() if game else chess.Board()
+    if board.chess960 or type(board) is not chess.Board:
+        raise InputError("this is a game of Chess960 or another variant, not of standard chess.")
+    read_fen(board.fen())
+    for move in list(game.mainline_moves() if game else ())[:plies]:
+        board.push(move)
+    return board
+
+
+def as_opening(board: chess.Board) -> tuple[str | None, tuple[str, ...]]:
+    """Where the board began, if not at the usual start, and its moves since, in UCI notation."""
+    root = board.root()
+    if root.status() & chess.STATUS_INVALID_CASTLING_RIGHTS:
+        raise InputError("the castling rights do not fit the board. Chess960 is not supported.")
+    if not all(board.move_stack):
+        raise InputError("an opening cannot have a null move.")
+    if board.is_game_over() or board.is_fifty_moves() or board.is_repetition():
+        raise InputError("this game is over. Take it out, or cut it short with --opening-plies.")
+    return None if root.fen() == START else root.fen(), tuple(m.uci() for m in board.move_stack)
+
+
+def algebraic(fen: str, moves: Iterable[str]) -> list[str]:
+    """Legal moves in UCI notation, as PGN writes them: `1. e4`, `e5`, `2. Nf3`."""
+    board, written = chess.Board(fen), list[str]()
+    for move in moves:
+        dots = ". " if board.turn else "... "
+        number = f"{board.fullmove_number}{dots}" if board.turn or not written else ""
+        written.append(number + board.san_and_push(chess.Move.from_uci(move)))
+    return written
+
+
+class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
+    def handle_error(self, error: Exception) -> None:
+        raise InputError(f"cannot play this game: {str(error)[:200]}.")

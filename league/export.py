@@ -1,0 +1,112 @@
+"""A store's games and standings as CSV, JSON and PGN, for other programs."""
+
+import csv
+import dataclasses
+import json
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TextIO
+
+from sparring.envs.chess import notation
+from sparring.envs.chess.fen import START
+from sparring.envs.compiled_game import CompiledGame
+from sparring.league.findings import Findings
+from sparring.league.matches import MOVE_LIMIT
+from sparring.league.reading.results import FORMULA
+from sparring.league.replays import replay
+from sparring.league.store import Store, StoredGame
+from sparring.players.storage import Format, replacing
+
+FORMAT = Format("export", 1)
+RESULTS: dict[float, str] = {1: "1-0", 0: "1/2-1/2", -1: "0-1"}
+TERMINATIONS = {  # PGN's own words. Any other forfeit is a "rules infraction"
+    MOVE_LIMIT: "adjudication",
+    "engine out of time": "time forfeit",
+    "engine crashed": "abandoned",
+}
+
+
+def export(store: Store, findings: Findings) -> list[Path]:
+    """Write the files into the store's folder."""
+    writers: dict[str, Callable[[TextIO, Store, Findings], None]] = {
+        "standings.csv": _standings_csv,
+        "games.csv": _games_csv,
+        "results.json": _json,
+    }
+    if notation.is_standard(store.game):
+        writers["games.pgn"] = _pgn
+    for name, write in writers.items():
+        # Without a byte-order mark, Excel misreads accents.
+        encoding = "utf-8-sig" if name.endswith(".csv") else "utf-8"
+        with replacing(store.folder / name, "w", encoding=encoding, newline="") as file:
+            write(file, store, findings)
+    return [store.folder / name for name in writers]
+
+
+def _standings_csv(file: TextIO, _: Store, findings: Findings) -> None:
+    rows = [vars(row) | {"name": _guarded(row.name)} for row in findings.table.players]
+    writer = csv.DictWriter(file, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+
+
+def _games_csv(file: TextIO, store: Store, findings: Findings) -> None:
+    names, solo = list(map(_guarded, findings.entrants)), store.game.seats == 1
+    writer, titles = csv.writer(file), ["player", "score"] if solo else ["white", "black", "result"]
+    writer.writerow([*titles, "round", "ending", "moves"])
+    for game in store.games():
+        outcome = game.score if solo else RESULTS[game.score]
+        seated = (names[player] for player in game.players)
+        writer.writerow([*seated, outcome, game.round + 1, game.ending, len(game.moves)])
+
+
+def _json(file: TextIO, store: Store, findings: Findings) -> None:
+    """The games go last, one to a line, so that they never all have to be in memory."""
+    names = list(findings.entrants)
+    head: dict[str, Any] = {"game": store.game.spec, **dataclasses.asdict(findings.table)}
+    head["sprt"] = findings.sprt and dataclasses.asdict(findings.sprt)
+    file.write(json.dumps(FORMAT.stamp(head), indent=1).removesuffix("\n}") + ',\n "records": [')
+    for number, game in enumerate(store.games()):
+        seated = [names[player] for player in game.players]
+        record = game._asdict() | {"players": seated, "round": game.round + 1}
+        file.write(f"{',' if number else ''}\n  {json.dumps(record)}")
+    file.write("\n ]\n}\n")
+
+
+def _pgn(file: TextIO, store: Store, findings: Findings) -> None:
+    names, rules = list(findings.entrants), store.game
+    assert isinstance(rules, CompiledGame)
+    for game in store.games():
+        first, *positions = replay(rules, game)
+        fen = rules.fen_of(first.state)
+        moves = notation.algebraic(fen, (position.move for position in positions if position.legal))
+        tags = {
+            "Event": store.folder.name,
+            "Site": "?",
+            "Date": store.settings.get("date", "????.??.??"),
+            "Round": str(game.round + 1),
+            "White": names[game.players[0]],
+            "Black": names[game.players[1]],
+            "Result": RESULTS[game.score],
+            **({} if fen == START else {"SetUp": "1", "FEN": fen}),
+            "PlyCount": str(len(moves)),
+            "Termination": _termination(rules, game),
+        }
+        file.writelines(f'[{tag} "{_escaped(value)}"]\n' for tag, value in tags.items())
+        remark = game.ending.translate(str.maketrans("{}[]%", "()()?"))
+        text = " ".join([*moves, f"{{{remark}}}", tags["Result"]])
+        file.write(f"\n{textwrap.fill(text, 79, break_on_hyphens=False)}\n\n")
+
+
+def _termination(rules: CompiledGame, game: StoredGame) -> str:
+    usual = "normal" if game.ending in rules.endings[1:] else "rules infraction"
+    return TERMINATIONS.get(game.ending.partition(":")[0], usual)
+
+
+def _guarded(name: str) -> str:
+    return f"'{name}" if name.lstrip("'").startswith(FORMULA) else name
+
+
+def _escaped(value: str) -> str:
+    return " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')

@@ -1,0 +1,1 @@
+"""From results to ratings, and to all else that can honestly be said about them."""

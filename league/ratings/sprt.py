@@ -1,0 +1,90 @@
+"""The sequential probability ratio test, which stops a match as soon as its answer is clear.
+
+It asks whether the first player is `elo0` or `elo1` above the second. The unit is the round, whose
+two games give 0 to 2 points. Each hypothesis gets the likeliest distribution over those five
+outcomes that has its mean: the generalised test of Li, Liu and Ying (2014).
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+from sparring.envs.arrays import Floats
+from sparring.envs.errors import InputError
+from sparring.league.ratings.scale import expected_score
+
+SCORES = np.linspace(0, 1, 5)  # the first player's, in a round
+UNSEEN = 1e-3  # the count of an outcome that has not come up, so that it stays possible
+MAX_ELO = 1_000
+
+
+@dataclass(frozen=True)
+class Sprt:
+    """A test, and where it stands."""
+
+    elo0: float
+    elo1: float
+    alpha: float = 0.05
+    """The chance of accepting H1 when the gap is `elo0`."""
+    beta: float = 0.05
+    """The chance of accepting H0 when the gap is `elo1`."""
+    rounds: tuple[int, ...] = (0, 0, 0, 0, 0)
+    """How many gave the first player 0, 1/2, 1, 3/2 and 2 points."""
+    llr: float = 0.0
+    """The log-likelihood ratio of H1 to H0."""
+    accepted: Literal["H0", "H1"] | None = None
+
+    @classmethod
+    def of(cls, numbers: Sequence[float | str]) -> Self:
+        """From a user's `elo0, elo1`, with or without `alpha, beta`."""
+        try:
+            elo0, elo1, *errors = map(float, numbers)
+            alpha, beta = errors or (cls.alpha, cls.beta)
+        except (TypeError, ValueError):
+            raise InputError("--sprt takes ELO0,ELO1 or ELO0,ELO1,ALPHA,BETA: try 0,10.") from None
+        if not -MAX_ELO <= elo0 < elo1 <= MAX_ELO:
+            raise InputError(f"--sprt needs ELO0 below ELO1, and both within ±{MAX_ELO:,}.")
+        if not (0 < alpha < 0.5 and 0 < beta < 0.5):
+            raise InputError("--sprt needs ALPHA and BETA above 0 and below 0.5.")
+        return cls(elo0, elo1, alpha, beta)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Wald's: H0 is accepted at the first, and H1 at the second."""
+        return math.log(self.beta / (1 - self.alpha)), math.log((1 - self.beta) / self.alpha)
+
+    def after(self, leads: Iterable[int]) -> Self:
+        """The test after more rounds, each given as the first player's wins less its losses."""
+        rounds = list(self.rounds)
+        for lead in leads:
+            rounds[lead + 2] += 1
+        counts = np.maximum(rounds, UNSEEN)
+        null, other = (_log_likelihood(counts, elo) for elo in (self.elo0, self.elo1))
+        llr, (low, high) = other - null, self.bounds
+        accepted: Literal["H0", "H1"] | None = "H1" if llr >= high else "H0" if llr <= low else None
+        return replace(self, rounds=tuple(rounds), llr=llr, accepted=accepted)
+
+    def verdict(self, first: str, second: str) -> str:
+        """In words."""
+        low, high = self.bounds
+        figures = f"LLR {self.llr:.2f}, with bounds of {low:.2f} and {high:.2f}"
+        games, lead = f"{2 * sum(self.rounds):,} games", f"the lead of {first} over {second} is"
+        if self.accepted is None:
+            return f"The SPRT is undecided after {games} ({figures})."
+        answer = f"more than {self.elo0:g}" if self.accepted == "H1" else f"less than {self.elo1:g}"
+        return f"The SPRT accepted {self.accepted} after {games}: {lead} {answer} Elo ({figures})."
+
+
+def _log_likelihood(counts: Floats, elo: float) -> float:
+    """The most that any distribution with this mean can have, less a constant.
+
+    That distribution is the observed one divided by `1 + tilt * offset`, for one value of `tilt`.
+    """
+    offsets = SCORES - expected_score(elo)
+    limits = -(1 - 1e-12) / offsets[[-1, 0]]
+    tilt = brentq(lambda tilt: counts @ (offsets / (1 + tilt * offsets)), *limits)
+    return float(-counts @ np.log1p(tilt * offsets))

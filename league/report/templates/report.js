@@ -1,0 +1,96 @@
+"use strict";
+
+function makeSortable(table) {
+  const headings = [...table.tHead.rows[0].cells];
+  const body = table.tBodies[0];
+  headings.forEach((heading, column) => {
+    heading.querySelector("button")?.addEventListener("click", () => {
+      const rising = heading.ariaSort
+        ? heading.ariaSort === "descending"
+        : heading.classList.contains("rising");
+      headings.forEach((other) => other.removeAttribute("aria-sort"));
+      heading.ariaSort = rising ? "ascending" : "descending";
+      const sign = rising ? 1 : -1;
+      const compare = (one, other) => {
+        if (one.dataset.value === undefined) {
+          return sign * one.textContent.localeCompare(other.textContent, "en", { numeric: true });
+        }
+        const [a, b] = [one, other].map((cell) => parseFloat(cell.dataset.value));
+        return isNaN(a) - isNaN(b) || sign * (a - b) || 0; // empty cells always go last
+      };
+      body.append(...[...body.rows].sort((a, b) => compare(a.cells[column], b.cells[column])));
+    });
+  });
+}
+
+function makeSearchable(input) {
+  const rows = input.parentElement.querySelector("tbody").rows;
+  input.addEventListener("input", () => {
+    for (const row of rows) {
+      const name = row.querySelector(".name").textContent;
+      row.hidden = !name.toLowerCase().includes(input.value.toLowerCase());
+    }
+  });
+}
+
+function makeViewer(section) {
+  const games = JSON.parse(section.dataset.games);
+  const [choice, board, slider, moves] = ["select", ".board", "input", ".moves"].map((selector) =>
+    section.querySelector(selector),
+  );
+
+  function draw({ frames, tiles, columns }, step) {
+    const cells = [];
+    for (const frame of frames.slice(0, step + 1)) {
+      for (const [cell, tile] of frame) cells[cell] = tiles[tile];
+    }
+    const changed = new Set(step ? frames[step].map(([cell]) => cell) : []);
+    board.style.setProperty("--columns", columns);
+    board.style.setProperty("--rows", cells.length / columns);
+    board.replaceChildren(
+      ...cells.map(([fill, label, ink], place) => {
+        const cell = document.createElement("div");
+        cell.textContent = label && `${label}\ufe0e`; // never as an emoji
+        cell.style.cssText = `background: ${fill}; color: ${ink}; --length: ${label.length}`;
+        cell.classList.toggle("changed", changed.has(place));
+        return cell;
+      }),
+    );
+  }
+
+  function go(step) {
+    const game = games[choice.selectedIndex];
+    slider.value = step;
+    if (!game.frames) return;
+    draw(game, slider.valueAsNumber);
+    moves.querySelector(".current")?.classList.remove("current");
+    const current = moves.children[slider.valueAsNumber - 1];
+    current?.classList.add("current");
+    moves.scrollTop = current ? current.offsetTop - moves.clientHeight / 2 : 0;
+  }
+
+  function open() {
+    const game = games[choice.selectedIndex];
+    slider.max = game.moves.length;
+    moves.replaceChildren(
+      ...game.moves.map((move, place) => {
+        const link = document.createElement("span");
+        link.textContent = move;
+        link.addEventListener("click", () => go(place + 1));
+        return link;
+      }),
+    );
+    go(game.moves.length);
+  }
+
+  choice.addEventListener("change", open);
+  slider.addEventListener("input", () => go(slider.valueAsNumber));
+  for (const button of section.querySelectorAll("[data-step]")) {
+    button.addEventListener("click", () => go(slider.valueAsNumber + Number(button.dataset.step)));
+  }
+  open();
+}
+
+document.querySelectorAll("table.sortable").forEach(makeSortable);
+document.querySelectorAll("input[type=search]").forEach(makeSearchable);
+document.querySelectorAll("[data-games]").forEach(makeViewer);

@@ -1,0 +1,1 @@
+"""Round robins, gauntlets and SPRT matches, played across Ray workers."""

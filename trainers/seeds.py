@@ -1,0 +1,70 @@
+"""One config with several seeds, since one run proves little."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from sparring.envs.errors import InputError
+from sparring.envs.registry import find_game
+from sparring.envs.seeds import check_seed
+from sparring.league.limits import MAX_COMPARED, check_count
+from sparring.league.report import write_comparison
+from sparring.league.store import Store
+from sparring.players.runs import PathLike, find_home
+from sparring.trainers import checkpoint
+from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.launch import check_vacant, default_id, run_folder, train
+from sparring.trainers.recipes import read_overrides, read_recipe, resolve
+from sparring.trainers.results import Progress, SeedsResult, TrainResult
+
+
+def train_seeds(
+    config: PathLike,
+    overrides: Iterable[str] | Mapping[str, Any] = (),
+    *,
+    seeds: int,
+    run_id: str | None = None,
+    resume: bool = False,
+    force: bool = False,
+    time: str | float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    home: PathLike | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> SeedsResult:
+    """`train` with `seeds` seeds from `seed` up, one after another, and compare the runs.
+
+    Their ids are `ID-seed0`, `ID-seed1` and so on. With `resume`, one that has not begun takes the
+    settings of the first.
+    """
+    count, root = check_count("--seeds", seeds, 2, MAX_COMPARED), find_home(home)
+    changes, stem = read_overrides(overrides), default_id(config) if run_id is None else run_id
+    if seed is None:
+        wanted = (read_recipe(str(config)) | changes).get("seed", 0)
+        seed = resolve({"game": "", "seed": wanted}).seed
+    folders = {
+        check_seed(n): run_folder(root, f"{stem}-seed{n}") for n in range(seed, seed + count)
+    }
+    if resume and force:
+        raise InputError("--resume continues a run and --force deletes it: give only one.")
+    for number, folder in folders.items():
+        if not (resume and (number == seed or (folder / checkpoint.FILE).exists())):
+            check_vacant(folder, force)
+
+    runs: list[TrainResult] = []
+    common: dict[str, Any] = {"workers": workers, "address": address, "on_progress": on_progress}
+    for number, folder in folders.items():
+        own: dict[str, Any] = {"overrides": changes, "resume": resume, "force": force, "time": time}
+        if resume and runs and not (folder / checkpoint.FILE).exists():
+            own = {"overrides": Checkpoint.read(folders[seed]).settings}
+        runs.append(train(config, run_id=folder.name, seed=number, home=root, **own, **common))
+        if runs[-1].interrupted:
+            return SeedsResult.of(stem, runs, runs[-1].report)
+
+    settings = resolve(Checkpoint.read(folders[seed]).settings)
+    network = settings.network.kind if settings.network.is_users else None
+    with contextlib.ExitStack() as stack:
+        stores = [stack.enter_context(Store(folder)) for folder in folders.values()]
+        report = write_comparison(stores, root, game=find_game(settings.game), network=network)
+    return SeedsResult.of(stem, runs, report)
