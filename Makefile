@@ -36,6 +36,6 @@ lint: $(INSTALLED)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts ppo; do \
+	for name in random_play perft single_env startup solve mcts ppo rate pool workers; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

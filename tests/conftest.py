@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -17,6 +18,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _elsewhere(tmp_path_factory):
+    """So the default home, to which tournaments are logged, is not in the checkout."""
+    with contextlib.chdir(tmp_path_factory.mktemp("current")):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ class ExploiterState:
     """The run's step when this life ended, until it has joined the pool."""
     swaps: Swaps = field(default_factory=Swaps)
     tensors: dict[str, Array] = field(default_factory=dict)
-    """Empty if it is to start from the run's first weights."""
+    """Empty if it is to start afresh."""
 
 
 @dataclass

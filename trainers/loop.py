@@ -141,7 +141,7 @@ class Loop:
         for exploiter in self._exploiters:
             for _ in exploiter.turns():
                 self._resting = self._resting or algorithm.tensors()
-                if (score := exploiter.train(algorithm)) is not None:
+                if (score := exploiter.train(algorithm, weights_in(self._resting))) is not None:
                     self._figures[f"train/{exploiter.role.replace(' ', '_')}_score"].append(score)
                 self._check_figures()
         if self._resting:

@@ -125,6 +125,7 @@ def _parse(text: str, source: str) -> Any:
         line = (
             f", line {error.problem_mark.line + 1}" if error.problem_mark and "\n" in text else ""
         )
-        raise InputError(f"Cannot read {source}{line}: {error.problem}.") from None
+        hint = " Check its indentation." if line and "not allowed" in str(error.problem) else ""
+        raise InputError(f"Cannot read {source}{line}: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         raise InputError(f"Cannot read {source}: it is not plain YAML text.") from None

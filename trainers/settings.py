@@ -104,6 +104,8 @@ class ExploiterSettings(Options):
     """The share of the run's steps for a policy that learns to beat the main one as it is now."""
     league: Fraction = 0.0
     """The share for one that learns to beat the whole pool."""
+    start: Literal["main", "first"] = "main"
+    """Whose weights an exploiter starts with: the main policy's, or the first snapshot's."""
     target: float = Field(default=0.7, gt=0.5, le=1)
     """The score at which an exploiter joins the pool."""
     steps: int = Field(default=500_000, ge=1)

@@ -29,6 +29,18 @@ Result = TypeVar("Result")
 logging.getLogger("chess.engine").addHandler(logging.NullHandler())
 
 
+class _Protocol(chess.engine.UciProtocol):
+    def end_group(self) -> None:
+        assert self.transport is not None
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.transport.get_pid(), signal.SIGKILL)
+
+    def process_exited(self) -> None:
+        """A crash would go unnoticed while a child of the engine held its output open."""
+        if self.transport:
+            self.end_group()
+
+
 class Engine:
     """What the engine does wrong is raised as `ForfeitError`."""
 
@@ -37,7 +49,7 @@ class Engine:
         watched, held = os.pipe()
         self._let_go = weakref.finalize(self, os.close, held)
         try:
-            starting = chess.engine.UciProtocol.popen(
+            starting = _Protocol.popen(
                 ["/bin/sh", "-c", WATCHED, str(watched), *command],
                 pass_fds=[watched],
                 start_new_session=True,
@@ -67,8 +79,8 @@ class Engine:
                 with contextlib.suppress(ForfeitError):
                     _wait(self._protocol.quit(), QUIT_SECONDS)
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+            if self._transport.get_returncode() is None:
+                self._protocol.end_group()
             self._let_go()
         _wait(self._reap(), None)
 

@@ -12,6 +12,8 @@ from sparring import cli
 from sparring.trainers.checkpoint import Checkpoint
 from support.runs import SHORT_WORDS, SPARRING, python
 
+MORE = {"los", "nash_average", "nash_share"}
+
 
 @pytest.fixture
 def sparring(monkeypatch, capsys, tmp_path):
@@ -81,6 +83,12 @@ def test_these_never_import_ray(words, tmp_path):
         ("train ppo game=gymnasium:CartPol-v1", "Did you mean 'CartPole-v1'"),
         ("solve frest", "Did you mean 'forest'"),
         ("report nothing", "Unknown run"),
+        ("export nothing", "Unknown run"),
+        ("rate missing.pgn", "Cannot read"),
+        ("rate .", "Is a directory"),
+        ("rate any.csv --prior -1", "virtual draws"),
+        ("tournament forest table random --sprt 5", "ELO0,ELO1"),
+        ("train forest --seeds 0", "--seeds must be"),
         ("ui", "no experiments yet"),
     ],
 )
@@ -110,9 +118,20 @@ def test_tournament(sparring, tmp_path):
     result = json.loads(sparring(*words, "--anchor", f"{name}=1000", "--json")[1])
     best, worst = result["players"]
     assert (result["games"], best["name"], best["elo"], best["losses"]) == (100, name, 1000, 0)
-    assert worst.keys() == {"name", "elo", "low", "high", "games", "wins", "draws", "losses"}
+    assert worst.keys() == {"name", "elo", "low", "high", "games", "wins", "draws", "losses"} | MORE
     assert name in sparring(*words)[1]
     assert len(list(tmp_path.glob("runs/tournament-*/report.html"))) == 2
+
+
+def test_rate_and_export(sparring, tmp_path):
+    words = ["forest", "mcts:9", "random", "--sprt", "-10,50", "--workers", 0, "--out", "match"]
+    assert "The SPRT accepted H1" in sparring("tournament", *words)[1]
+    (tmp_path / "match" / "games.csv").unlink()
+    assert "games.csv" in sparring("export", "match")[1]
+    words = ["rate", "match/games.csv", "--anchor", "random=100", "--prior", 0, "--first-mover"]
+    table = json.loads(sparring(*words, "--json")[1])
+    assert (table["players"][1]["elo"], table["unfinished"], table["connected"]) == (100, 0, True)
+    assert f"first is worth {table['first_mover']['elo']:.0f} Elo" in sparring(*words)[1]
 
 
 def test_a_single_player_game_has_mean_scores_in_place_of_elo(sparring):

@@ -24,6 +24,7 @@ SHORT = {
     "self_play.save_steps": 3_000,
     "self_play.swap_steps": 2_000,
     "rating.games": 20,
+    "rating.time_share": 1,
 }
 SHORT_DQN = {
     **SHORT,

@@ -6,7 +6,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 
 from sparring.envs import InputError
 from sparring.league.evaluation import evaluate
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent
 from sparring.players import load
 from sparring.players.networks.player import NetworkPlayer
 from sparring.players.snapshot import Snapshot

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sparring.envs.registry import find_game
-from sparring.league.matchmaking import Opponent
+from sparring.league.pool.matchmaking import Opponent
+from sparring.players import load
 from sparring.players.uniform import RandomPlayer
 from sparring.trainers.arena import Arena
 
@@ -48,3 +49,16 @@ def test_games_follow_the_shares_in_both_seats():
     for _ in range(2):
         advance(arena, RandomPlayer(FOREST))
     assert np.bincount([seat for seat, _ in seen]) / 4000 == pytest.approx([0.2, 0.2], abs=0.02)
+
+
+def test_a_given_seat_is_kept_and_results_are_from_the_learners_side():
+    seen, table = defaultdict(set), load("table", FOREST)
+    arena = Arena(
+        FOREST, 200, 0, [Opponent(0.5, Witness("equal", seen), 1), Opponent(0.5, table, 0)]
+    )
+    for _ in range(64):
+        advance(arena, RandomPlayer(FOREST))
+    scores = {name: points / games for name, (points, games) in arena.results().items()}
+    assert {seat for seat, _ in seen} == {1}
+    assert scores["table"] < 0.1 < 0.5 < scores["equal"]
+    assert arena.results() == {}

@@ -10,7 +10,7 @@ from sparring.envs import InputError
 from sparring.infra.errors import ServiceError
 from sparring.infra.tracking import tracking_uri
 from sparring.league.folders import sole_writer
-from sparring.league.pool import Pool
+from sparring.league.pool.snapshots import Pool
 from sparring.league.store import Store
 from sparring.players.runs import RunIndex, snapshot_path
 from sparring.players.snapshot import Snapshot

@@ -9,7 +9,7 @@ from scipy import stats
 
 from sparring.league import tournament
 from sparring.league.evaluation import evaluate
-from sparring.league.scores import score_standings
+from sparring.league.ratings.scores import score_standings
 from sparring.players import load
 
 
@@ -30,7 +30,7 @@ def test_one_game_is_said_to_give_no_interval():
 
 
 def test_everyone_gets_the_same_seeds_and_a_resume_repeats_none(tmp_path):
-    def interrupt(played, total):
+    def interrupt(played, total, sprt):
         if played:
             raise KeyboardInterrupt
 

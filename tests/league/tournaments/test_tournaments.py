@@ -19,7 +19,7 @@ def play(out, players=FIELD, **options):
 
 
 def stop_after(games):
-    def on_progress(played, total):
+    def on_progress(played, total, sprt):
         if played >= games:
             raise KeyboardInterrupt
 
@@ -45,7 +45,7 @@ def test_each_round_is_one_opening_with_the_seats_swapped(result):
 
 
 def test_a_stored_game_replays_to_its_result(result):
-    for *_, score, ending, moves in stored_games(result.folder):
+    for *_, score, ending, _, moves in stored_games(result.folder):
         batch = after("forest", np.frombuffer(moves, "<u2").tolist())
         assert (batch.over[0], batch.scores[0], batch.ending(0)) == (True, score, ending)
 
@@ -152,7 +152,7 @@ def test_two_games_repeated_are_pointed_out(tmp_path):
     field = [f"{tmp_path}/net.safetensors,name={name}" for name in "ab"]
     result = tournament("betting", field, out=tmp_path / "out", workers=0)
     assert result.distinct_games == 2
-    assert "a and b only repeated the same two games" in result.notes[-1]
+    assert "a and b only repeated the same 2 games in 100" in result.notes[-1]
 
 
 def test_a_game_that_starts_finished_is_recorded(tmp_path):

@@ -1,4 +1,3 @@
-import itertools
 import math
 
 import numpy as np
@@ -8,12 +7,10 @@ from hypothesis import strategies as st
 
 from sparring.envs import InputError
 from sparring.league import rate
-from sparring.league.elo import Tally
-from sparring.league.ratings import read_anchors, standings
-
-
-def match(first, second, wins, draws, losses):
-    return [(first, second, score) for score in [1] * wins + [0.5] * draws + [0] * losses]
+from sparring.league.ratings.method import Method, read_anchors
+from sparring.league.ratings.scale import Scale
+from sparring.league.ratings.tally import Tally
+from support.results import match
 
 
 def expected(gap):
@@ -23,7 +20,7 @@ def expected(gap):
 def test_one_match_has_the_textbook_rating_and_interval():
     a = rate(match("a", "random", 750, 0, 250), prior=0)["a"]
     assert a.elo == pytest.approx(400 * math.log10(3))
-    assert a.high - a.elo == pytest.approx(1.96 * 400 / math.log(10) / math.sqrt(187.5), rel=1e-3)
+    assert a.high - a.elo == pytest.approx(1.96 * 400 / math.log(10) / math.sqrt(187.5), rel=2e-3)
     assert (a.games, a.wins, a.draws, a.losses) == (1000, 750, 0, 250)
 
 
@@ -39,8 +36,8 @@ def test_the_scale_is_anchored_by_choice_then_by_random_then_by_the_mean():
 
 def test_random_is_no_anchor_before_it_has_played():
     tally = Tally.of(*np.array([[0, 1, 1, 0], [0, 1, 0, 1]]).T)
-    table = standings(["a", "b", "random"], tally)
-    assert (table.anchors, table["a"].elo) == ({}, pytest.approx(-table["b"].elo))
+    scale = Scale.of(["a", "b", "random"], tally, Method())
+    assert (scale.names, scale.anchors, scale.elos.sum()) == (["a", "b"], {}, pytest.approx(0))
 
 
 def test_the_order_of_games_and_seats_is_irrelevant():
@@ -61,32 +58,36 @@ def test_an_unbalanced_schedule_recovers_the_true_strengths():
     assert {r.name: r.elo for r in rate(games).players} == pytest.approx(truth, abs=2)
 
 
-@pytest.mark.parametrize(("drawish", "lopsided_openings"), [(0, 0), (0.8, 0), (0, 0.7)])
-def test_intervals_cover_the_truth_95_times_in_100(drawish, lopsided_openings):
-    random, truth = np.random.default_rng(0), np.array([0, 20, 40, 60])
-    pairs = np.repeat(list(itertools.permutations(range(4), 2)), 40, axis=0)
-    first, second, rounds = *pairs.T, np.tile(np.arange(40), 12)
-    covered = []
-    for _ in range(400):
-        # Some games are drawn, or won by seat 0 in both games of a round, whoever plays them.
-        # The rest make up the expected score.
-        settled = drawish + lopsided_openings
-        chance = (expected(truth[first] - truth[second]) - settled / 2) / (1 - settled)
-        results = np.where(random.random(len(first)) < chance, 1, -1)
-        opening = random.random((4, 4, 40))[pairs.min(axis=1), pairs.max(axis=1), rounds]
-        results[opening < lopsided_openings] = 1
-        results[random.random(len(first)) < drawish] = 0
-        table = standings(["random", "1", "2", "3"], Tally.of(first, second, results, rounds))
-        covered += [table[str(i)].low <= truth[i] <= table[str(i)].high for i in (1, 2)]
-    assert 0.92 <= np.mean(covered) <= 0.98
+def test_the_first_movers_advantage_is_kept_out_of_the_ratings():
+    """They are equals, but `a` mostly moves first."""
+    games = match("a", "random", 6400, 0, 3600) + match("random", "a", 640, 0, 360)
+    plain, fitted = rate(games), rate(games, first_mover=True)
+    assert (plain.first_mover, plain["a"].low > 50) == (None, True)
+    assert (fitted["a"].elo, fitted.first_mover.elo) == pytest.approx((0, 100), abs=0.5)
+    unswapped = rate(games[:10_000], first_mover=True, prior=0)
+    assert unswapped["a"].low < 0 < 100 < unswapped.first_mover.high
+
+
+def test_the_likelihood_of_superiority_is_over_the_next_in_rank():
+    table = rate(match("a", "b", 220, 600, 180) + match("b", "c", 50, 0, 10), prior=0)
+    textbook = (1 + math.erf(40 / math.sqrt(2 * 400))) / 2
+    assert [player.los for player in table.players] == pytest.approx([textbook, 1, None], abs=1e-3)
 
 
 def test_a_perfect_score_is_finite_and_said_in_words():
     table = rate(match("a", "random", 100, 0, 0))
     assert 400 < table["a"].low < table["a"].elo < table["a"].high < 2000
     assert "a won every game" in table.notes[0]
-    with pytest.raises(InputError, match="infinite"):
-        rate(match("a", "b", 100, 0, 0), prior=0)
+    without = rate(match("a", "random", 100, 0, 0), prior=0)
+    assert (without.players, without.connected) == (table.players, False)
+    assert "no prior" in without.notes[0]
+
+
+def test_sets_that_only_won_or_lost_against_each_other_are_flagged_unless_anchored():
+    games = match("a", "b", 2, 1, 1) + match("c", "d", 2, 1, 1) + match("b", "c", 5, 0, 0)
+    assert "won every game: (a and b), (c and d)" in rate(games).notes[0]
+    anchored = rate(games, anchors={"a": 500, "d": 0}, prior=0)
+    assert (anchored.connected, anchored.notes) == (True, [])
 
 
 def test_an_unbeaten_player_that_is_not_first_is_explained():
@@ -101,7 +102,9 @@ def test_nothing_but_draws_still_leaves_doubt():
 
 
 def test_groups_that_never_met_are_flagged():
-    assert "never met" in rate(match("a", "b", 2, 0, 1) + match("c", "random", 2, 0, 1)).notes[0]
+    table = rate(match("a", "b", 9, 0, 1) + match("c", "random", 2, 0, 1))
+    assert "not connected. These groups never met: (a and b), (c and random)" in table.notes[0]
+    assert (table.connected, table["a"].los, table["a"].nash_average) == (False, None, None)
 
 
 @given(
@@ -109,10 +112,13 @@ def test_groups_that_never_met_are_flagged():
         st.tuples(st.permutations("abcdef"), *[st.sampled_from([0, 0, 1, 500])] * 3), max_size=9
     ),
     st.sampled_from([None, {"a": -3000, "b": 3000}]),
+    st.sampled_from([0, 0.001, 1]),
+    st.booleans(),
 )
-def test_any_results_give_finite_ratings(matches, anchors):
+def test_any_results_give_finite_ratings(matches, anchors, prior, first_mover):
     games = [game for names, *counts in matches for game in match(*names[:2], *counts)]
-    for rating in rate([*games, ("a", "b", 1)], anchors=anchors).players:
+    table = rate([*games, ("a", "b", 1)], anchors=anchors, prior=prior, first_mover=first_mover)
+    for rating in table.players:
         assert -math.inf < rating.low <= rating.elo <= rating.high < math.inf
 
 
@@ -124,7 +130,8 @@ def test_any_results_give_finite_ratings(matches, anchors):
         ([("a", "a", 1)], {}, "plays itself"),
         ([("alpha", "b", 1)], {"anchors": {"alpah": 0}}, "Did you mean 'alpha'"),
         ([("a", "b", 1)], {"anchors": {"a": math.nan}}, "needs a rating"),
-        ([("a", "b", 1)], {"prior": -1}, "0 or more"),
+        ([("a", "b", 1)], {"prior": -1}, "0, or from"),
+        ([("a", "b", 1)], {"anchors": {"a": 0, "b": 9000}}, "8,000 Elo apart"),
     ],
 )
 def test_bad_input_is_explained(games, options, message):

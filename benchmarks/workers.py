@@ -1,0 +1,36 @@
+"""A CPU-bound tournament on two Ray workers and on one.
+
+Each is the whole command, with Ray's start, the report and MLflow, which no worker can share.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.timing import compare
+
+FIELD = ["forest", "mcts:20000", "mcts:10000", "mcts:5000"]
+GAMES, TARGET = 400, 1.7
+
+
+def play(home: str, games: int, workers: int) -> tuple[float, list[dict]]:
+    """The games a minute, and the standings."""
+    options = ["--games", str(games), "--workers", str(workers), "--home", home, "--json"]
+    command, began = [sys.executable, "-m", "sparring", "tournament"], time.perf_counter()
+    done = subprocess.run([*command, *FIELD, *options], capture_output=True, check=True)
+    result = json.loads(done.stdout)
+    return 60 * result["games"] / (time.perf_counter() - began), result["players"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home:
+        play(home, 2, 0)  # compiling, and creating MLflow's database, are not timed
+        (one, standings), (two, again) = (play(home, GAMES, workers) for workers in (1, 2))
+    assert standings == again, "The number of workers changed the games."
+    compare("Tournament games a minute", {"two workers": two, "one": one}, "two workers", TARGET)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+import re
+
+import pytest
+
+from sparring.envs import InputError
+from sparring.league import rate
+from sparring.league.reading import text
+from support.positions import shared_file
+
+CSV = "white,black,result\nMüller,José,1-0\nJosé,Müller,1/2-1/2\nBo,José,0-1\nBo,Müller,*\n"
+GAMES = [("Müller", "José", 1), ("José", "Müller", 0.5), ("Bo", "José", 0)]
+PGN = """[Event "one"]
+[White "Müller"]
+[Black "José"]
+[Result "1-0"]
+
+1. e4 {a comment with 0-1 and
+[%clk 1:00]} e5 (1... c5 $1) ; 1/2-1/2 to the end of the line
+10. 0-0 1-0
+
+[White "José"] [Black "Müller"] 1. d4 1/2-1/2
+%an escaped line 0-1
+[Event "a "quoted" name"]
+
+[Result "0-1"]
+[Black "José"]
+[White "Bo"]
+
+[Event "no moves above"]
+[Result "*"]
+[White "?"]
+[Black "?"]
+
+*
+"""
+
+
+@pytest.fixture
+def rated(tmp_path):
+    def rated(content, encoding="utf-8", name="results.txt", **options):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return rate(tmp_path / name, **options)
+
+    return rated
+
+
+@pytest.mark.parametrize("content", [CSV, PGN])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(rated, content, encoding, line_end):
+    table = rated(content.replace("\n", line_end), encoding)
+    assert (table.players, table.unfinished) == (rate(GAMES).players, 1)
+    assert table.notes[-1] == "1 unfinished game was skipped."
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(CSV.replace(",", separator) for separator in (";", "\t", "|", " , ")),
+        CSV.replace("white,black,result", "WHITE,Black, Result "),
+        "Club night, 2026\n\n,,\n" + CSV.replace("\nBo", "\n\n,,\nBo"),
+        "sep=;\n" + CSV.replace(",", ";").replace("1/2-1/2", "0,5 - 0,5"),
+        CSV.replace("1-0", "1\N{EN DASH}0").replace("1/2-1/2", "½:½").replace("*", ""),
+        CSV.replace("1-0", "1.0").replace("1/2-1/2", "0.50").replace("0-1", "0"),
+        CSV.replace("1-0", "White").replace("1/2-1/2", "Draw").replace("0-1", "Black"),
+        CSV.replace("\nBo,José", "\nwhite,black,result\nBo,Jose\N{COMBINING ACUTE ACCENT}"),
+        CSV.replace("result\n", "result,note\n").replace("1-0", '1-0,"two\nlines"'),
+        re.sub(r"([^,\n]+)", r'"\1"', CSV).strip(),
+    ],
+)
+def test_csv_as_people_have_it(rated, content):
+    assert rated(content).players == rate(GAMES).players
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CSV + "Bo,José,2-0", "line 6: cannot read the result '2-0'"),
+        (CSV + "Bo,José,01-Jan", "line 6: cannot read the result"),
+        (CSV + "Bo,José,0", "line 6: the result 0 is ambiguous"),
+        (CSV + "Bo,Bo,1-0", "line 6: 'Bo' plays itself"),
+        (CSV + ",Bo,1-0", "line 6: this game lacks the name"),
+        (CSV + "Bo,José", "line 6: this row has 2 cells"),
+        (CSV + "Tal, Misha,Bo,1-0", "line 6: this row has 4 cells"),
+        (CSV + "\x1b[31m,Bo,1-0", "line 6: .* control characters"),
+        ('white,black,result,note\na,b,1-0,"x\nb,a,1-0,y\n', "line 2: a quote"),
+        ('white,black,result,note\na,b,1-0,"x\nb,a,1-0,y\na,b,1-0,"z"\n', "line 2: a quote"),
+        ("white,black,result,Result\n", "line 1: there are two result columns"),
+        ("player,opponent,score\na,b,1", "header that has the columns white, black, result"),
+        ("", "neither PGN"),
+        ("PK\x03\x04\0\0\0", "not text"),
+        ("white,black,result\na,b,*", "no games to rate. 1 unfinished"),
+        (PGN.replace("0-0 1-0", "0-0 0-1"), "line 1: the Result tag is '1-0', but"),
+        (PGN.replace("1:00]}", "1:00]") + "{x}", "line 6: this comment never ends"),
+        (PGN.replace('[White "Bo"]', "[White Bo]"), "line 12: this game lacks the name"),
+        (PGN + "[Event unquoted]", "line 24: cannot read this tag"),
+        (PGN + "1. e4 1-0", "line 24: this game lacks the name"),
+    ],
+)
+def test_anything_ambiguous_is_refused_by_line(rated, content, message):
+    with pytest.raises(InputError, match=message):
+        rated(content)
+
+
+def test_games_of_one_round_or_one_position_count_as_a_pair(rated):
+    """White wins all but two, so the pairs say far more than the games do singly."""
+    games = [
+        (n // 2, *("ab" if n % 2 else "ba"), "1-0" if n > 1 else "1/2-1/2") for n in range(100)
+    ]
+
+    def margin(header, form):
+        own = rated(header + "\n".join(form.format(*game) for game in games))["a"]
+        return own.high - own.elo
+
+    pgn = '[White "{1}"][Black "{2}"] {3}'
+    singly = margin("game,white,black,result\n", "{},{},{},{}")
+    paired = margin("round,white,black,result\n", "{},{},{},{}")
+    assert paired < singly / 5
+    assert margin("", '[Round "?"]' + pgn) == pytest.approx(singly)
+    assert margin("", '[Round "{0}"]' + pgn) == pytest.approx(paired)
+    assert margin("", '[FEN "the same"]' + pgn) == pytest.approx(paired)
+
+
+def test_files_add_up_but_none_counts_twice(tmp_path):
+    (tmp_path / "a.csv").write_text(CSV.replace("Bo,José", "Bo,JOSÉ"))
+    (tmp_path / "b.pgn").write_text(PGN)
+    table = rate([tmp_path / "a.csv", str(tmp_path / "b.pgn")])
+    assert (table.games, table.unfinished) == (6, 2)
+    assert table.notes[-1].startswith("José and JOSÉ differ only in case")
+    with pytest.raises(InputError, match="given twice"):
+        rate([tmp_path / "a.csv", tmp_path / ".." / tmp_path.name / "a.csv"])
+
+
+def test_input_past_a_limit_is_refused(rated, tmp_path):
+    with pytest.raises(InputError, match="line 5001: the limits are 5,000 players"):
+        rated("white,black,result\n" + "".join(f"a,{n},1-0\n" for n in range(6_000)))
+    with (tmp_path / "huge.pgn").open("wb") as file:
+        file.truncate(text.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 1 GB"):
+        rate(tmp_path / "huge.pgn")
+
+
+def test_ratings_agree_with_ordo():
+    table = rate(shared_file("ratings/connected-results.csv"), anchors={"Vice-1.2": 1850}, prior=0)
+    ordo = re.findall(r"\d (\S+) +: +(\S+)", shared_file("ratings/connected-ordo.txt").read_text())
+    assert {player.name: player.elo for player in table.players} == pytest.approx(
+        {name: float(elo) for name, elo in ordo}, abs=5
+    )
+    assert (table.connected, table.notes) == (True, [])
+
+
+def test_what_ordo_runs_off_with_is_flagged():
+    table = rate(shared_file("ratings/illconnected-results.csv"), prior=0)
+    assert not table.connected
+    assert "ill-connected" in table.notes[0]
+    assert table.players[0].elo - table.players[-1].elo < 2000
+
+
+@pytest.mark.parametrize(
+    ("name", "games", "unfinished"),
+    [
+        ("tcec-tournament-4", 30, 0),
+        ("kasparov-deep-blue-1997", 6, 0),
+        ("chessbase-empty-line", 1, 0),
+        ("cutechess-fischerrandom", 4, 0),
+        ("mixed-unfinished", 1, 1),
+        ("variations", 1, 0),
+    ],
+)
+def test_other_peoples_pgn(name, games, unfinished):
+    table = rate(shared_file(f"pgn/{name}.pgn"))
+    assert (table.games, table.unfinished) == (games, unfinished)

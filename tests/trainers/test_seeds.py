@@ -1,0 +1,84 @@
+"""Several seeds, and reports that compare runs."""
+
+import contextlib
+import os
+import shutil
+import signal
+
+import pytest
+
+from sparring.envs import InputError
+from sparring.league import tournament
+from sparring.league.common_scale import CommonScale
+from sparring.league.report import write_comparison
+from sparring.league.store import Store
+from sparring.trainers import train, train_seeds
+from sparring.trainers.checkpoint import Checkpoint
+from support.runs import SHORT, stored_games
+
+BRIEF = SHORT | {"steps": 4_000}
+
+
+@pytest.fixture
+def stores():
+    with contextlib.ExitStack() as stack:
+        yield lambda home, *names: [stack.enter_context(Store(home / name)) for name in names]
+
+
+@pytest.fixture(scope="module")
+def seeded(trained, tmp_path_factory):
+    home = shutil.copytree(trained.report.parent.parent, tmp_path_factory.mktemp("seeds") / "home")
+    return home, train_seeds("forest", BRIEF, seeds=2, seed=5, run_id="f", home=home)
+
+
+def test_each_seed_is_a_run_and_one_page_has_their_band(seeded):
+    home, result = seeded
+    assert [run.run_id for run in result.runs] == ["f-seed5", "f-seed6"]
+    assert stored_games(home / "f-seed5") != stored_games(home / "f-seed6")
+    assert result.steps == sum(run.steps for run in result.runs)
+    assert "On average, f (2 seeds) ends at" in result.report.read_text()
+    with pytest.raises(InputError, match="'f-seed5' exists"):
+        train_seeds("forest", BRIEF, seeds=2, seed=4, run_id="f", home=home)
+    assert not (home / "f-seed4").exists()
+
+
+def test_runs_share_one_scale_through_their_anchors_and_games_across(seeded, stores):
+    runs = stores(seeded[0], "short", "f-seed5", "f-seed6")
+    loose, tied = (CommonScale(runs, games, None, None) for games in (0, 100))
+    assert tied.strengths["random"] == (0, 0, 0)
+    assert (loose.games_across, tied.games_across > 0) == (0, True)
+
+    def margin(common):
+        gap = common.scale.gap(*(common.scale.names.index(run.latest) for run in common.runs[1:]))
+        return gap.high - gap.elo
+
+    assert margin(tied) < margin(loose) * 0.8
+
+
+def test_another_recipe_or_the_same_seed_is_drawn_apart(seeded, stores, home):
+    shutil.copytree(seeded[0] / "f-seed5", home / "f-seed5")  # the same name, in another home
+    train("forest", BRIEF | {"ppo.entropy": 0}, run_id="other", seed=9, home=home)
+    runs = stores(seeded[0], "f-seed5", "f-seed6") + stores(home, "f-seed5", "other")
+    html = write_comparison(runs, home).read_text()
+    assert html.count('<li style="--colour') == 3 * 2  # in each of two charts
+    assert "not their configs" in html
+
+
+def test_a_resume_finishes_the_seeds_with_the_settings_of_the_first(home):
+    def interrupt(_):
+        os.kill(os.getpid(), signal.SIGINT)
+
+    stopped = train_seeds("2048-ppo", BRIEF, seeds=2, home=home, on_progress=interrupt)
+    assert (stopped.interrupted, len(stopped.runs)) == (True, 1)
+    result = train_seeds("2048-ppo", seeds=2, resume=True, home=home)
+    first, second = (Checkpoint.read(home / run.run_id).settings for run in result.runs)
+    assert second == first | {"seed": 1}
+    assert "Mean score over training" in result.report.read_text()
+
+
+def test_what_cannot_be_compared_is_refused(home, stores):
+    train("betting", BRIEF | {"steps": 1}, home=home)
+    tournament("forest", ["table", "random"], games=2, workers=0, out=home / "match")
+    for other, message in (("betting", "of one game"), ("short", "twice"), ("match", "only runs")):
+        with pytest.raises(InputError, match=message):
+            write_comparison(stores(home, "short", other), home)
