@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import signal
 import sys
 import time
@@ -135,7 +136,7 @@ def tournament(
     resume: Annotated[bool, typer.Option("--resume", help="Finish the one in --out.")] = False,
     seed: Seed = 0,
     anchors: Anchors = None,
-    prior: Prior = 1.0,
+    prior: Prior = None,
     first_mover: FirstMover = False,
     workers: Workers = None,
     address: Address = None,
@@ -180,23 +181,25 @@ def rate(
         typer.Argument(metavar="FILE...", help="PGN, or CSV with white, black and result columns."),
     ],
     anchors: Anchors = None,
-    prior: Prior = 1.0,
+    prior: Prior = None,
     first_mover: FirstMover = False,
     home: Annotated[Path | None, typer.Option(hidden=True)] = None,  # every command takes one
     as_json: Json = False,
 ) -> None:
     """Rate the players of games that were played elsewhere."""
     from sparring import league
-    from sparring.league.ratings.method import read_anchors
+    from sparring.league.ratings.method import PRIOR, read_anchors
 
     with _stoppable(), terminal.progress_line("Rating"):
-        fixed = read_anchors(anchors or [])
-        table = league.rate(files, anchors=fixed, prior=prior, first_mover=first_mover)
+        fixed, draws = read_anchors(anchors or []), PRIOR if prior is None else prior
+        table = league.rate(files, anchors=fixed, prior=draws, first_mover=first_mover)
     if as_json:
         terminal.print_json(dataclasses.asdict(table))
     else:
         terminal.print_standings(table)
-        terminal.print_figures({"games": table.games})
+        terminal.print_figures(
+            {"games": f"{table.games:,}, of which {table.paired_games:,} in pairs"}
+        )
 
 
 @app.command()
@@ -328,6 +331,8 @@ def _stoppable() -> Iterator[None]:
 
 def main() -> None:
     """Run a command. A user's mistake gets a line or two on stderr, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False)
     except Exception as error:

@@ -27,7 +27,10 @@ Anchors = Annotated[
     list[str] | None,
     typer.Option("--anchor", metavar="NAME=ELO", help="Fix a player's rating. May be repeated."),
 ]
-Prior = Annotated[float, typer.Option(metavar="DRAWS", help="The virtual draws for each player.")]
+Prior = Annotated[
+    float | None,
+    typer.Option(metavar="DRAWS", help="The virtual draws for each player.", show_default="1"),
+]
 FirstMover = Annotated[
     bool, typer.Option("--first-mover", help="Also fit what the first move is worth.")
 ]

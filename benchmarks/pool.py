@@ -1,4 +1,4 @@
-"""What rating one more snapshot costs as a run's pool grows, with the `forest` config's settings."""
+"""What rating one more snapshot costs as the pool grows, with the `forest` config's settings."""
 
 import tempfile
 import time

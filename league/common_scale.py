@@ -97,8 +97,8 @@ class CommonScale:
         pairs, once = np.unique(np.sort([whole.a, whole.b], axis=0), axis=1, return_index=True)
         check_count("The number of rated snapshots", len(np.unique(pairs)), 1, MAX_RATED)
         first = self.runs[0]
-        anchors = method_of(first.store).anchors.values()
-        method = Method({first.labels[first.policy[min(first.policy)]]: elo for elo in anchors})
+        labels = {entrant.name: first.labels[entrant.id] for entrant in first.store.players()}
+        method = Method({labels[n]: elo for n, elo in method_of(first.store).anchors.items()})
         tally = Tally(whole.a[once], whole.b[once], whole.rounds[once])
         return Scale.of(list(self._numbers), tally, method)
 

@@ -17,6 +17,7 @@ from sparring.league.ratings.standings import Standings, standings
 from sparring.league.ratings.tally import ABSENT, DRAW
 from sparring.league.store import Entrant, Store
 
+FEW = 0.05  # of the games, which may end in their random opening without a word
 LONG_MATCH = 10  # games. In a shorter one, repeats are not worth a word
 
 
@@ -45,16 +46,19 @@ class Findings:
             table = standings(scale, method)
             notes = [*table.notes, *_forfeits(store, names, endings), *_repeats(store, names)]
             table = dataclasses.replace(table, notes=notes)
+        table.notes.extend(_unplayed(store, table.games))
         return cls(table, scale, entrants, store.distinct_games(), endings, sprt_of(store))
 
 
 def method_of(store: Store) -> Method:
     settings = store.settings
     anchors = settings.get("anchors", {})
-    if settings.get("initial_elo") is not None:
-        anchors = {
-            first.name: settings["initial_elo"] for first in [*store.snapshots().values()][:1]
-        }
+    if settings.get("kind") == "run":  # whose mean would drift as the pool grows
+        entrants = store.players()
+        anchors = {} if "random" in [e.name for e in entrants] else {entrants[0].name: 0.0}
+        first = next((entrant for entrant in entrants if entrant.role), None)
+        if first and settings.get("initial_elo") is not None:
+            anchors = {first.name: settings["initial_elo"]}
     return Method(anchors, settings.get("prior", PRIOR), settings.get("first_mover", False))
 
 
@@ -89,5 +93,12 @@ def _repeats(store: Store, names: list[str]) -> Iterator[str]:
         also = f", and so did {len(more):,} more pairs" if more else ""
         yield (
             f"{names[one]} and {names[other]} only repeated the same {distinct:,} games in "
-            f"{games:,}{also}. The intervals are too narrow: give them more openings."
+            f"{games:,}{also}, so no interval or SPRT is to be trusted. Give them more openings."
         )
+
+
+def _unplayed(store: Store, games: int) -> Iterator[str]:
+    steps = store.settings["opening_steps"]
+    moves = steps * (store.game.seats if store.game.simultaneous else 1)
+    if steps and (count := store.short_games(moves)) > FEW * games:
+        yield f"{count:,} games ended within their random opening, and so say nothing. Shorten it."

@@ -126,9 +126,8 @@ class _Games:
                 break
             try:
                 actions = self._actions(step)
-            except (
-                ForfeitError
-            ) as forfeit:  # only a player that is not `batched` does, so in one game
+            except ForfeitError as forfeit:
+                # Only a player that is not `batched` can forfeit, so there is just one game.
                 (seat,) = batch.waiting()[1].tolist()
                 return [self._records()[0]._replace(score=2 * seat - 1, ending=forfeit.ending)]
             self._returns += batch.step(actions)

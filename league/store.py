@@ -176,6 +176,11 @@ class Store:
         games, moves = self._db.execute(query).fetchone()
         return games, int(moves)
 
+    def short_games(self, moves: int) -> int:
+        """The number with at most so many moves."""
+        query = f"SELECT count(*) FROM {self._table} WHERE length(moves) <= 2 * ?"
+        return int(self._db.execute(query, [moves]).fetchone()[0])
+
     def games(self, players: Sequence[int] = (), rounds: int | None = None) -> Iterator[StoredGame]:
         """By match, in order of play. If need be, only these players', or only the first rounds."""
         if self.game.seats == 1:

@@ -55,8 +55,7 @@ def train(
         if resume:
             return _continue(folder, recipe, changes, more_time=time is not None)
         check_vacant(folder, force)
-        plan = Plan.of(_settle(recipe | changes), folder, {})
-        plan.first_weights()
+        plan = new_plan(recipe | changes, folder)
         return plan, Checkpoint(folder.name, _dotted(plan), recipe, _pins(plan))
 
     prepare()  # so that a mistake leaves no folder behind
@@ -66,6 +65,12 @@ def train(
 
         with ray_session(plan.runners, address):
             return run(plan, state, on_progress or (lambda _: None))
+
+
+def new_plan(values: Values, folder: Path) -> Plan:
+    plan = Plan.of(_settle(values), folder, {})
+    plan.first_weights()
+    return plan
 
 
 def _settle(values: Values) -> Settings:

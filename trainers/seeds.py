@@ -2,19 +2,21 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from sparring.envs.errors import InputError
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
+from sparring.league.folders import contents, empty, sole_writer
 from sparring.league.limits import MAX_COMPARED, check_count
 from sparring.league.report import write_comparison
 from sparring.league.store import Store
 from sparring.players.runs import PathLike, find_home
 from sparring.trainers import checkpoint
 from sparring.trainers.checkpoint import Checkpoint
-from sparring.trainers.launch import check_vacant, default_id, run_folder, train
-from sparring.trainers.recipes import read_overrides, read_recipe, resolve
+from sparring.trainers.launch import check_vacant, default_id, new_plan, run_folder, train
+from sparring.trainers.recipes import Values, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, SeedsResult, TrainResult
 
 
@@ -51,6 +53,9 @@ def train_seeds(
     for number, folder in folders.items():
         if not (resume and (number == seed or (folder / checkpoint.FILE).exists())):
             check_vacant(folder, force)
+    if force:
+        flags = {key: v for key, v in {"time": time, "workers": workers}.items() if v is not None}
+        _clear(list(folders.values()), read_recipe(str(config)) | changes | flags)
 
     runs: list[TrainResult] = []
     common: dict[str, Any] = {"workers": workers, "address": address, "on_progress": on_progress}
@@ -68,3 +73,12 @@ def train_seeds(
         stores = [stack.enter_context(Store(folder)) for folder in folders.values()]
         report = write_comparison(stores, root, game=find_game(settings.game), network=network)
     return SeedsResult.of(stem, runs, report)
+
+
+def _clear(folders: list[Path], values: Values) -> None:
+    """Delete the later runs at once, or a resume would take them for this config's."""
+    for folder in folders:
+        new_plan(values, folder)  # so that a mistake deletes nothing
+    for folder in filter(contents, folders[1:]):
+        with sole_writer(folder):
+            empty(folder, checkpoint.FILE)

@@ -14,6 +14,8 @@ from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 
 _FEN = re.compile(r"\s*(?:[^\s;]+\s+){3}[^\s;]+(?:\s+\d+\s+\d+\b)?")
+_ASIDES = re.compile(r'\[\s*\w+\s+".*?"\s*\]|\{[^}]*\}|(?:;|^%).*|\be\.p\.', re.MULTILINE)
+_MOVES = re.compile(r"[NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](?:=?[NBRQnbrq])?|O-O(?:-O)?|[$!?*()]")
 
 
 def is_standard(game: Game) -> TypeGuard[Chess]:
@@ -22,8 +24,11 @@ def is_standard(game: Game) -> TypeGuard[Chess]:
 
 
 def from_epd(line: str) -> chess.Board:
-    """The position of an EPD line, or of a FEN. Its operations are ignored."""
+    """The position of an EPD line, or of a FEN. Of its operations, only the counters count."""
     fen = found[0] if (found := _FEN.match(line)) else line
+    if len(fen.split()) == 4:
+        counters = dict(re.findall(r"\b(hmvc|fmvn) +(\d+)", line))
+        fen += f" {counters.get('hmvc', 0)} {counters.get('fmvn', 1)}"
     read_fen(fen)  # which says best what is wrong with one
     try:
         return chess.Board(fen)
@@ -33,6 +38,10 @@ def from_epd(line: str) -> chess.Board:
 
 def from_pgn(text: str, plies: int | None) -> chess.Board:
     """One game's main line, up to so many plies."""
+    # python-chess skips what it does not know, and so takes Sf3 for the pawn's move f3.
+    rest = _MOVES.sub(" ", _ASIDES.sub(" ", text))
+    if stray := re.search(r"[^\d\s.…+#=/½-]+", rest):
+        raise InputError(f"cannot read {stray[0][:20]!r} in this game. Write moves such as Nf3.")
     # To python-chess, a blank line ends a game.
     game = chess.pgn.read_game(io.StringIO(re.sub(r"\n\s*\n", "\n", text)), Visitor=_StrictBuilder)
     board = game.board() if game else chess.Board()

@@ -27,7 +27,7 @@ Played = dict[int, list[GameRecord]]
 
 class RatingSettings(Options):
     anchors: tuple[str, ...] = Field(default=("random",), min_length=1, max_length=20)
-    """Fixed players that every snapshot meets, as it does the baselines. `random` is at 0."""
+    """Fixed players that every snapshot meets, as it does the baselines."""
     peers: int = Field(default=3, ge=0, le=20)
     """How many earlier snapshots it meets too: those that tell most about it."""
     games: int = Field(default=100, ge=2, le=100_000, multiple_of=2)

@@ -54,6 +54,8 @@ class Standings(Generic[Row]):
     """What moving first is worth, if that was fitted."""
     cycles: list[Cycle] = field(default_factory=list)
     """The strongest that luck does not explain."""
+    paired_games: int = 0
+    """Those that the intervals count two by two, as they share an opening."""
     unfinished: int = 0
     """The games in a file that had no result, and were skipped."""
     notes: list[str] = field(default_factory=list)
@@ -90,6 +92,7 @@ def standings(scale: Scale, method: Method) -> Standings[Rating]:
         anchors=scale.anchors,
         connected=not scale.tiers.max(),
         first_mover=scale.first_mover,
+        paired_games=tally.paired_games,
         cycles=strongest_cycles(names, tally),
         notes=list(caveats(scale, method)),
     )

@@ -63,6 +63,10 @@ class Tally:
         points: Floats = self.records @ POINTS
         return points
 
+    @property
+    def paired_games(self) -> int:
+        return 2 * int(self.rounds[:, :ABSENT, :ABSENT].sum())
+
     def sums(self, for_a: Floats | Ints, for_b: Floats | Ints, players: int) -> Floats:
         """Each player's sum, given what each match adds for its `a` and for its `b`."""
         total = np.bincount(self.a, for_a, players) + np.bincount(self.b, for_b, players)

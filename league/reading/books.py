@@ -21,7 +21,7 @@ LEAST_CHECKED = 1_000  # entries, even if fewer are needed. A book may have mill
 
 class Book(NamedTuple):
     openings: list[Opening]
-    """Shuffled. There are fewer than the rounds only if the file has no more."""
+    """Shuffled, and all different. There may be fewer than the rounds."""
     checksum: str
 
 
@@ -36,17 +36,19 @@ def read_book(path: Path, game: Game, rounds: int, plies: int | None, seed: int)
     spans = list(_spans(file, is_pgn))
     if not spans:
         raise InputError(f"The book {path} has no openings.")
-    order = derive(seed, np.arange(len(spans))).argsort()[: max(rounds, LEAST_CHECKED)].tolist()
-    openings = {}
-    for entry in sorted(order):
+    openings: dict[Opening, None] = {}  # cut short, many lines may be the same
+    order = derive(seed, np.arange(len(spans))).argsort()[: max(2 * rounds, LEAST_CHECKED)]
+    for checked, entry in enumerate(order.tolist()):
+        if len(openings) >= rounds and checked >= LEAST_CHECKED:
+            break
         text = file.text[slice(*spans[entry])]
         try:
             board = notation.from_pgn(text, plies) if is_pgn else notation.from_epd(text)
-            openings[entry] = Opening(*notation.as_opening(board))
+            openings[Opening(*notation.as_opening(board))] = None
         except InputError as problem:
             raise file.refusal(file.line_of(spans[entry][0]), problem) from None
     checksum = hashlib.sha256(file.text.encode()).hexdigest()
-    return Book([openings[entry] for entry in order[:rounds]], checksum)
+    return Book(list(openings)[:rounds], checksum)
 
 
 def _spans(file: TextFile, is_pgn: bool) -> Iterator[tuple[int, int]]:

@@ -17,6 +17,7 @@ _GAP = rf"(?:\s++|{_COMMENT})*+"
 _ENDING = r"1-0|0-1|1/2-1/2|½-½|\*"
 _MOVES = rf"(?:[^\[{{;%*01½]++|{_COMMENT}|(?!{_ENDING})[%01½])*+"
 # Each of TAGS matches only once, since in a file without moves its next use is the next game's.
+# `(?(N)...)` asks whether group N has matched, and they are numbered from 2, after `game`.
 _OURS = "|".join(
     rf'(?i:{tag})[ \t]+"(?({group})(?!)|(?P<{tag}>{_VALUE}))"' for group, tag in enumerate(TAGS, 2)
 )

@@ -81,7 +81,7 @@ class Results:
     def _read_pgn(self, file: TextFile) -> None:
         for game in pgn.split_games(file):
             white, black, tag, number, fen, ending = game.group(*pgn.TAGS, "ending")
-            if white is black is tag is ending is None:
+            if white is black is tag is None and ending in (None, "*"):  # stray text
                 continue
             try:
                 result = _result(tag or ending or "")
@@ -90,7 +90,7 @@ class Results:
                         f"the Result tag is {tag!r}, but the moves end in {ending!r}. Mend one."
                     )
                 names = pgn.unescaped(white or ""), pgn.unescaped(black or "")
-                self._add_written(*names, result, fen or number or "")
+                self._add_written(*names, result, fen or _round(number or ""))
             except InputError as problem:
                 raise file.refusal(file.line_of(game.start("game")), problem) from None
 
@@ -103,7 +103,7 @@ class Results:
             first_bare = first_bare or ((line, spelling) if spelling in BARE else None)
             try:
                 result = BARE.get(spelling) or _result(written)
-                self._add_written(_unguarded(white), _unguarded(black), result, number.strip())
+                self._add_written(_unguarded(white), _unguarded(black), result, _round(number))
             except InputError as problem:
                 raise file.refusal(line, problem) from None
         if first_bare and not has_halves:
@@ -128,6 +128,11 @@ def _name(written: str) -> str:
     if len(name) > 1_000 or any(unicodedata.category(letter) == "Cc" for letter in name):
         raise InputError(f"{reprlib.repr(name)} is too long for a name, or has control characters.")
     return name
+
+
+def _round(written: str) -> str:
+    """Games 3.1 and 3.2 are both of round 3."""
+    return written.partition(".")[0].strip()
 
 
 def _unguarded(cell: str) -> str:

@@ -30,22 +30,33 @@ def read_rows(
     try:
         for row in reader:
             start, line = line + 1, skipped + reader.line_num
-            if line > start and any(separator in cell.partition("\n")[2] for cell in row[-1:]):
+            if line > start and _swallows(row, places, separator, len(columns)):
                 raise file.refusal(start, "a quote opens here and swallows other rows. Close it.")
             if not "".join(row).strip():
                 continue
             if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
                 raise file.refusal(
                     start,
-                    f"this row has {len(row)} cells, and the header has {width}. Mend it, and "
-                    f"put quotes round any name that holds {separator!r}.",
+                    f"the header has {width} cells, and this row {len(row)}. Mend or delete it, "
+                    f"and put quotes round any name that holds {separator!r}.",
                 )
             row += [""] * (width + 1 - len(row))
             cells = pick(row)
-            if _title(cells[len(columns) - 1]) != columns[-1]:  # or it is the header again
+            if _title(cells[0]) in header and set(columns) <= set(map(_title, row)):
+                if tuple(map(_title, cells[:-1])) != tuple(columns):
+                    raise file.refusal(start, "the columns change order here. Split the file.")
+            elif any(cells[:-1]):  # or it is a remark in another column
                 yield start, cells
     except csv.Error as error:
         raise file.refusal(line + 1, f"{error}. Check the quotes from here on.") from None
+
+
+def _swallows(row: list[str], places: list[int], separator: str, cells: int) -> bool:
+    """A remark may run over several lines, unless it has enough separators to be a row."""
+    return any(
+        "\n" in cell.strip() and (place in places or cell.count(separator) >= cells - 1)
+        for place, cell in enumerate(row)
+    )
 
 
 def _lines(file: TextFile) -> Iterator[str]:

@@ -11,6 +11,7 @@ from sparring.envs.errors import InputError
 
 MAX_BYTES = 2**30
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+UTF_8_LETTER = re.compile(rb"[\xc3-\xc5][\x80-\xbf]")  # a Latin one with an accent
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class TextFile:
         ).best()
         if found is None or "\0" in (text := str(found)):
             raise InputError(f"{path} is not text. Unpack it, or save it as UTF-8.")
+        if found.encoding == "cp1252" and (stray := UTF_8_LETTER.search(content)):
+            line = content.count(b"\n", 0, stray.start()) + 1
+            raise InputError(
+                f"{path}, line {line}: this is UTF-8, and other lines are not. Mend them."
+            )
         # Files that were joined end to end have a byte-order mark at each seam.
         return cls(path, text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
 

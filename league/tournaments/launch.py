@@ -1,6 +1,7 @@
 """`tournament`: from a user's arguments to standings, a report and exports."""
 
 import itertools
+import math
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,15 +11,14 @@ from typing import Any
 
 from sparring.envs.errors import InputError
 from sparring.envs.registry import find_game
-from sparring.envs.seeds import check_seed
 from sparring.infra.cluster import usable_cores
 from sparring.infra.errors import ServiceError
 from sparring.league.export import export
-from sparring.league.findings import Findings
+from sparring.league.findings import Findings, method_of
 from sparring.league.folders import contents, sole_writer
-from sparring.league.limits import MAX_GAMES, check_count, check_workers
+from sparring.league.limits import check_workers
 from sparring.league.matches import Opening
-from sparring.league.ratings.method import PRIOR, Method
+from sparring.league.ratings.method import Method
 from sparring.league.ratings.sprt import Sprt
 from sparring.league.ratings.standings import Standings
 from sparring.league.reading.books import read_book
@@ -31,8 +31,6 @@ from sparring.players.registry import load_all
 from sparring.players.runs import PathLike, absolute, find_home
 from sparring.players.solved import grade
 
-GAMES, SPRT_GAMES = 100, 20_000
-MAX_PLIES = 10**9
 MOST_EXPORTED = 500_000  # moves. Writing more out can take longer than playing them did
 
 
@@ -60,7 +58,7 @@ def tournament(
     max_plies: int | None = None,
     seed: int = 0,
     anchors: Mapping[str, float] | None = None,
-    prior: float = PRIOR,
+    prior: float | None = None,
     first_mover: bool = False,
     out: PathLike | None = None,
     resume: bool = False,
@@ -79,38 +77,35 @@ def tournament(
     They are drawn after `max_plies`. `anchors`, `prior` and `first_mover` are as for `rate`.
 
     The games and the report go to `out`, by default a new folder in the home. `resume` finishes
-    the tournament that the same arguments began there. `workers` defaults to the number of cores,
-    and with 0 no Ray starts. `on_progress` gets the games played, their total and any SPRT.
+    the tournament that the same arguments began there, and keeps its way of rating unless that is
+    given anew. `workers` defaults to the number of cores, and with 0 no Ray starts. `on_progress`
+    gets the games played, their total and any SPRT.
     """
     variant, root = find_game(game), find_home(home)
     workers = check_workers(usable_cores() if workers is None else workers)
     folder = _folder(out, resume, root)
-    method = Method({n: float(elo) for n, elo in (anchors or {}).items()}, prior, first_mover)
-    test = None if sprt is None else Sprt.of(sprt)
-    usual = SPRT_GAMES if test else GAMES
-    games = check_count("The number of games", usual if games is None else games, 1, MAX_GAMES)
-    if opening_plies is not None:
-        opening_plies = check_count("--opening-plies", opening_plies, 0, MAX_PLIES)
-    if max_plies is not None:
-        max_plies = check_count("--max-plies", max_plies, 1, MAX_PLIES)
-    seed, openings, checksum = check_seed(seed), list[Opening](), None
+    terms = Terms.of(players, games, seed, gauntlet, sprt, opening_plies, max_plies)
+    openings: list[Opening] = []
     if book is not None:
-        openings, checksum = read_book(absolute(book), variant, -(-games // 2), opening_plies, seed)
-    hypotheses = [test.elo0, test.elo1, test.alpha, test.beta] if test else None
-    specs = [str(spec) for spec in players]
-    terms = Terms(specs, games, seed, gauntlet, hypotheses, checksum, opening_plies, max_plies)
+        rounds, plies = math.ceil(terms.games / 2), terms.opening_plies
+        openings, checksum = read_book(absolute(book), variant, rounds, plies, terms.seed)
+        terms = replace(terms, book=checksum)
 
     if resume:
         with Store(folder) as store:
-            entrants, challengers = (
-                terms.rejoin(store, variant, root),
-                store.settings["challengers"],
-            )
+            entrants = terms.rejoin(store, variant, root)
+            method, challengers = method_of(store), store.settings["challengers"]
     else:
-        entries = [load_all(spec, variant, root) for spec in specs]
+        entries = [load_all(spec, variant, root) for spec in terms.entries]
         entrants = list(itertools.chain(*entries))
-        challengers = len(entries[0]) if gauntlet and entries else 0
-    terms.check(variant, [player.name for player in entrants], challengers, method)
+        method, challengers = Method(), len(entries[0]) if gauntlet and entries else 0
+    method = Method(
+        {name: float(elo) for name, elo in (anchors or method.anchors).items()},
+        method.prior if prior is None else prior,
+        first_mover or method.first_mover,
+    )
+    longest = max((len(opening.moves) for opening in openings), default=0)
+    terms.check(variant, [player.name for player in entrants], challengers, method, longest)
 
     with sole_writer(folder):
         if not resume:
@@ -119,7 +114,7 @@ def tournament(
             began |= {"challengers": challengers, "opening_steps": terms.opening_steps(variant)}
             Store.create(folder, variant, entrants, **began).close()
         with Store(folder) as store:
-            store.change_settings(games=games, book_size=len(openings), **asdict(method))
+            store.change_settings(games=terms.games, book_size=len(openings), **asdict(method))
             store.commit()
             try:
                 progress = on_progress or (lambda *_: None)

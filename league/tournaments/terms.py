@@ -4,16 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
+from sparring.envs.seeds import check_seed
 from sparring.league.limits import MAX_GAMES, MAX_PLAYERS, check_count
 from sparring.league.ratings.method import Method
+from sparring.league.ratings.sprt import Sprt
 from sparring.league.store import Store
 from sparring.league.tournaments.schedule import matches
 from sparring.players.player import Player
 from sparring.players.registry import load
+
+GAMES, SPRT_GAMES = 100, 20_000
+MAX_PLIES = 10**9
 
 
 @dataclass(frozen=True)
@@ -25,14 +30,46 @@ class Terms:
     seed: int
     gauntlet: bool
     sprt: list[float] | None
-    book: str | None
-    """The checksum of its text."""
     opening_plies: int | None
     max_plies: int | None
+    book: str | None = None
+    """The checksum of its text."""
 
-    def check(self, game: Game, names: Sequence[str], challengers: int, method: Method) -> None:
+    @classmethod
+    def of(
+        cls,
+        players: Sequence[str],
+        games: int | None,
+        seed: int,
+        gauntlet: bool,
+        sprt: Sequence[float | str] | None,
+        opening_plies: int | None,
+        max_plies: int | None,
+    ) -> Self:
+        """From a user's arguments, each checked on its own."""
+        test = None if sprt is None else Sprt.of(sprt)
+        if games is None:
+            games = SPRT_GAMES if test else GAMES
+        if opening_plies is not None:
+            opening_plies = check_count("--opening-plies", opening_plies, 0, MAX_PLIES)
+        if max_plies is not None:
+            max_plies = check_count("--max-plies", max_plies, 1, MAX_PLIES)
+        return cls(
+            [str(spec) for spec in players],
+            check_count("The number of games", games, 1, MAX_GAMES),
+            check_seed(seed),
+            gauntlet,
+            [test.elo0, test.elo1, test.alpha, test.beta] if test else None,
+            opening_plies,
+            max_plies,
+        )
+
+    def check(
+        self, game: Game, names: Sequence[str], challengers: int, method: Method, book_plies: int
+    ) -> None:
+        """`book_plies` is the length of the book's longest line."""
         check_count("The number of players", len(names), game.seats, MAX_PLAYERS)
-        name, times = Counter(names).most_common(1)[0]
+        name, times = Counter(" ".join(name.split()) for name in names).most_common(1)[0]
         if times > 1:
             raise InputError(f"{name!r} is entered twice. Give one of them ,name=SOMETHING.")
         for_two = {
@@ -49,7 +86,7 @@ class Terms:
             raise InputError("--sprt needs exactly two players, and an even number of --games.")
         most = MAX_GAMES // len(matches(len(names), game.seats, challengers))
         check_count(f"With {len(names):,} players, --games", self.games, 1, most)
-        opening = self.opening_steps(game)
+        opening = self.opening_steps(game) + book_plies
         if self.max_plies is not None and self.max_plies <= opening:
             raise InputError(f"--max-plies must be more than the opening's {opening}.")
         method.check(names)

@@ -129,11 +129,12 @@ class UciPlayer(Player):
             limit.time = seconds = limits.ms / 1_000
         elif limits.tc:  # it cannot know the other side's clock, if that has one at all
             kind = "tc"
-            limit.white_clock = limit.black_clock = seconds = self._seconds_left
+            seconds = self._seconds_left  # below 0 once it has used some of its grace
+            limit.white_clock = limit.black_clock = max(seconds, 0.001)
             limit.white_inc = limit.black_inc = increment
         began, deadline = time.monotonic(), seconds + (limits.timeout or GRACE_SECONDS[kind])
         move = engine.move(self._board, limit, self._game_key, deadline)
-        self._seconds_left = max(seconds - (time.monotonic() - began), 0.0) + increment
+        self._seconds_left = seconds - (time.monotonic() - began) + increment
         self._board.push(move)
         return move
 

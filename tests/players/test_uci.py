@@ -97,7 +97,7 @@ def test_a_fault_forfeits_that_game_and_the_engine_starts_again(
 
 
 def test_a_clock_runs_out(program):
-    result = play(program, "Fault=slow,tc=0.4,timeout=0.01", max_plies=30)
+    result = play(program, "Fault=slow,tc=0.3", max_plies=30)
     assert "engine out of time: 2" in result.notes[-1]
 
 

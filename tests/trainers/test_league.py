@@ -61,6 +61,12 @@ def test_team_change_and_initial_elo_hold_across_a_resume(home, monkeypatch):
     assert table[f"forest@{result.steps}"].elo == pytest.approx(result.elo)
 
 
+def test_without_random_the_first_anchor_holds_the_scale_still(home):
+    train("betting", SHORT | {"rating.anchors": ["random-split"], "steps": 1}, home=home)
+    with Store(home / "betting") as store:
+        assert Findings.of(store).table.anchors == {"random-split": 0}
+
+
 def test_where_snapshots_come_too_fast_a_sample_is_rated(home, monkeypatch):
     rate = Pool.rate
     monkeypatch.setattr(Pool, "rate", lambda *own: time.sleep(0.5) or rate(*own))

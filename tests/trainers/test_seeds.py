@@ -68,7 +68,12 @@ def test_a_resume_finishes_the_seeds_with_the_settings_of_the_first(home):
     def interrupt(_):
         os.kill(os.getpid(), signal.SIGINT)
 
-    stopped = train_seeds("2048-ppo", BRIEF, seeds=2, home=home, on_progress=interrupt)
+    shutil.copytree(home / "short", home / "2048-ppo-seed1")  # which must not pass for a new one
+    with pytest.raises(InputError, match="Did you mean"):
+        train_seeds("2048-ppo", ["ppo.entrpy=1"], seeds=2, force=True, home=home)
+    assert stored_games(home / "2048-ppo-seed1")
+    options = {"seeds": 2, "force": True, "home": home, "on_progress": interrupt}
+    stopped = train_seeds("2048-ppo", BRIEF, **options)
     assert (stopped.interrupted, len(stopped.runs)) == (True, 1)
     result = train_seeds("2048-ppo", seeds=2, resume=True, home=home)
     first, second = (Checkpoint.read(home / run.run_id).settings for run in result.runs)

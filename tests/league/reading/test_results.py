@@ -64,7 +64,7 @@ def test_encodings_and_line_ends(rated, content, encoding, line_end):
         CSV.replace("1-0", "1.0").replace("1/2-1/2", "0.50").replace("0-1", "0"),
         CSV.replace("1-0", "White").replace("1/2-1/2", "Draw").replace("0-1", "Black"),
         CSV.replace("\nBo,José", "\nwhite,black,result\nBo,Jose\N{COMBINING ACUTE ACCENT}"),
-        CSV.replace("result\n", "result,note\n").replace("1-0", '1-0,"two\nlines"'),
+        CSV.replace("result\n", "result,note\n").replace("1-0", '1-0,"two\nlines, too"'),
         re.sub(r"([^,\n]+)", r'"\1"', CSV).strip(),
     ],
 )
@@ -80,11 +80,14 @@ def test_csv_as_people_have_it(rated, content):
         (CSV + "Bo,José,0", "line 6: the result 0 is ambiguous"),
         (CSV + "Bo,Bo,1-0", "line 6: 'Bo' plays itself"),
         (CSV + ",Bo,1-0", "line 6: this game lacks the name"),
-        (CSV + "Bo,José", "line 6: this row has 2 cells"),
-        (CSV + "Tal, Misha,Bo,1-0", "line 6: this row has 4 cells"),
+        (CSV + "Bo,José", "line 6: the header has 3 cells, and this row 2"),
+        (CSV + "Tal, Misha,Bo,1-0", "line 6: the header has 3 cells, and this row 4"),
         (CSV + "\x1b[31m,Bo,1-0", "line 6: .* control characters"),
         ('white,black,result,note\na,b,1-0,"x\nb,a,1-0,y\n', "line 2: a quote"),
         ('white,black,result,note\na,b,1-0,"x\nb,a,1-0,y\na,b,1-0,"z"\n', "line 2: a quote"),
+        (CSV.replace("\nJosé", '\n"José').replace("\nBo,M", '\n"Bo",M'), "line 3: a quote"),
+        ('white,black,note,result\na,b,"x,1-0\nb,a,"y",1-0\n', "line 2: a quote"),
+        (CSV + "Black,White,Result\nBo,José,1-0", "line 6: the columns change order"),
         ("white,black,result,Result\n", "line 1: there are two result columns"),
         ("player,opponent,score\na,b,1", "header that has the columns white, black, result"),
         ("", "neither PGN"),
@@ -118,6 +121,7 @@ def test_games_of_one_round_or_one_position_count_as_a_pair(rated):
     assert paired < singly / 5
     assert margin("", '[Round "?"]' + pgn) == pytest.approx(singly)
     assert margin("", '[Round "{0}"]' + pgn) == pytest.approx(paired)
+    assert margin("", '[Round "{0}.{1}"]' + pgn) == pytest.approx(paired)
     assert margin("", '[FEN "the same"]' + pgn) == pytest.approx(paired)
 
 
@@ -129,6 +133,12 @@ def test_files_add_up_but_none_counts_twice(tmp_path):
     assert table.notes[-1].startswith("José and JOSÉ differ only in case")
     with pytest.raises(InputError, match="given twice"):
         rate([tmp_path / "a.csv", tmp_path / ".." / tmp_path.name / "a.csv"])
+
+
+def test_mixed_encodings_do_not_split_a_player_in_two(tmp_path):
+    (tmp_path / "mixed.csv").write_bytes(CSV.encode("cp1252") + "Müller,Bo,1-0".encode())
+    with pytest.raises(InputError, match="line 6: this is UTF-8"):
+        rate(tmp_path / "mixed.csv")
 
 
 def test_input_past_a_limit_is_refused(rated, tmp_path):

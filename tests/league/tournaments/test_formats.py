@@ -15,7 +15,7 @@ from support.runs import stored_games, untrained
 
 TWO = ["random,name=a", "random,name=b"]
 EPD = """# two positions
-4k3/8/8/8/8/8/4P3/R3K3 w Q - bm Ra8+; id "rook";
+4k3/8/8/8/8/8/4P3/R3K3 w Q - bm Ra8+; id "rook"; hmvc 3;
 
 rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 7
 """
@@ -88,6 +88,7 @@ def test_a_resume_may_add_games_and_change_how_they_are_rated(play):
     result = play("forest", games=120, resume=True, anchors={"a": 1000}, first_mover=True)
     assert stored_games(result.folder) == stored_games(play("forest", out="b", games=120).folder)
     assert result["a"].elo == 1000
+    assert play("forest", games=120, resume=True).players == result.players
     assert result.first_mover.low < result.first_mover.high
     with pytest.raises(InputError, match="began with games 120, not 10"):
         play("forest", games=10, resume=True)
@@ -109,11 +110,15 @@ def test_the_length_of_the_random_opening_can_be_set(play):
     assert any(one[-1][:16] != other[-1][:16] for one, other in pairs)
 
 
+def test_games_that_end_in_their_opening_are_pointed_out(play):
+    assert play("forest", games=20, opening_plies=50).notes[-1].startswith("20 games ended within")
+
+
 def test_an_epd_book_gives_each_round_a_position(play, tmp_path):
     (tmp_path / "book.epd").write_text(EPD)
     games = pgn_games(play("chess", games=8, book=tmp_path / "book.epd", max_plies=6))
     fens = [game.headers["FEN"] for game in games]
-    assert set(fens) == {"4k3/8/8/8/8/8/4P3/R3K3 w Q - 0 1", EPD.splitlines()[-1]}
+    assert set(fens) == {"4k3/8/8/8/8/8/4P3/R3K3 w Q - 3 1", EPD.splitlines()[-1]}
     assert (fens[::2], fens[:4]) == (fens[1::2], fens[4:])
     assert [game.headers["White"] for game in games] == ["a", "b"] * 4
     assert all(not game.errors and len(list(game.mainline())) == 6 for game in games)
@@ -133,13 +138,15 @@ def test_a_pgn_book_gives_its_main_lines_and_can_be_cut(play, tmp_path):
         "e2e4 e7e5",
         "d2d4",
     }
+    with pytest.raises(InputError, match="more than the opening's 3"):
+        play("chess", out="short", book=book, max_plies=3)
     book.write_text(PGN + "1. c4 *")
     with pytest.raises(InputError, match="another book"):
         play("chess", resume=True, **terms)
 
 
 def test_a_book_too_small_for_deterministic_players_is_pointed_out(play, tmp_path):
-    (tmp_path / "book.epd").write_text(EPD)
+    (tmp_path / "book.epd").write_text(EPD * 5)
     untrained("chess").write(tmp_path / "net.safetensors")
     field = [f"{tmp_path}/net.safetensors,name={name}" for name in "ab"]
     result = play("chess", field, games=20, book=tmp_path / "book.epd", max_plies=6)
@@ -154,6 +161,7 @@ def test_a_book_too_small_for_deterministic_players_is_pointed_out(play, tmp_pat
         (EPD + "7k/6Q1/6K1/8/8/8/8/8 b - -", "line 5: this game is over"),
         ("nbbrknrq/pppppppp/8/8/8/8/PPPPPPPP/NBBRKNRQ w KQkq -", "line 1: .*Chess960"),
         (PGN + "1. e5 *", "line 9: cannot play this game"),
+        (PGN + "1. e4 e5 2. Sf3 *", "line 9: cannot read 'S'"),
         (PGN + "1. e4 -- *", "line 9: .*null move"),
         (PGN + '[Variant "Atomic"]\n1. e4 *', "line 9: .*another variant"),
         (PGN + '[Variant "Nonsense"]\n1. e4 *', "line 9: cannot play"),
