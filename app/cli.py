@@ -253,7 +253,6 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a run's or a tournament's report again, or one that compares several runs."""
-    from sparring.league.findings import Findings
     from sparring.league.report import write_comparison, write_report
     from sparring.league.store import Store
     from sparring.players.runs import find_home
@@ -261,10 +260,7 @@ def report(
     root = find_home(home)
     with _stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
         first, *more = (stack.enter_context(Store.find(run, root)) for run in runs)
-        if more:
-            page = write_comparison([first, *more], root, games)
-        else:
-            page = write_report(first, Findings.of(first))
+        page = write_comparison([first, *more], root, games) if more else write_report(first)
     terminal.print_figures({"report": page}, as_json)
 
 

@@ -130,9 +130,9 @@ class SelfPlay(Algorithm):
         totals: Counter[str] = Counter()
         self.results: dict[str, Record] = {}
         for _, games in samples:
-            for name, record in games.pop(RESULTS).items():
+            for name, record in games.get(RESULTS, {}).items():
                 self.results[name] = np.add(self.results.get(name, 0.0), record).tolist()
-            totals.update(games)
+            totals.update({key: total for key, total in games.items() if key != RESULTS})
         self.games += totals["games"]
         if totals["games"]:
             figures["episode_length"] = totals["steps"] / totals["games"]

@@ -9,7 +9,6 @@ from statistics import fmean
 from sparring.envs.arrays import Array
 from sparring.envs.errors import InputError
 from sparring.infra.tracking import Tracker
-from sparring.league.findings import Findings
 from sparring.league.pool.matchmaking import Matchmaker
 from sparring.league.pool.snapshots import Pool
 from sparring.league.report import write_report
@@ -116,7 +115,7 @@ class Loop:
         self._admit(self._snapshot(state.steps, self._algorithm.weights()))
         self._rate(state.steps)
         self._save()  # with the time that took
-        report = write_report(self._store, Findings.of(self._store))
+        report = write_report(self._store)
         self._tracker.log_artifact(report)
         self._tracker.log_artifact(folder / "config.yaml")
         self._tracker.log_artifact(snapshot_path(folder, state.steps), "snapshots")

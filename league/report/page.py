@@ -18,7 +18,8 @@ MOST_ROWS = 8  # players in a histogram, and in the results by seat
 MOST_CHALLENGERS = 4  # that are shown however large the field
 
 
-def write_report(store: Store, findings: Findings) -> Path:
+def write_report(store: Store, findings: Findings | None = None) -> Path:
+    findings = findings or Findings.of(store)
     table, entrants, game = findings.table, findings.entrants, store.game
     measure, names = exact_measure(game), list(entrants)
     values = store.measures(measure.key) if measure else {}

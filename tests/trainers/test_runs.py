@@ -135,7 +135,7 @@ def test_a_signal_saves_the_step_that_was_reached(home, number):
 
 def test_a_crash_between_the_checkpoint_and_the_league_is_made_good(trained, home, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Pool, "add", lambda *_: 1 / 0)
+        patch.setattr(Pool, "add", lambda _, new, *role: 1 / (new.step == trained.steps))
         with pytest.raises(ZeroDivisionError):
             resume(home, ["steps=16000"])
     saved = Checkpoint.read(home / "short").steps
