@@ -1,6 +1,7 @@
 """A CPU-bound tournament on two Ray workers and on one.
 
-Each is the whole command, with Ray's start, the report and MLflow, which no worker can share.
+Each is the whole command, with Ray's start, the report and MLflow, which no worker can share. They
+take turns, two runs each.
 """
 
 import json
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from statistics import fmean
 
 from benchmarks.timing import compare
 
@@ -27,8 +29,9 @@ def play(home: str, games: int, workers: int) -> tuple[float, list[dict]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         play(home, 2, 0)  # compiling, and creating MLflow's database, are not timed
-        (one, standings), (two, again) = (play(home, GAMES, workers) for workers in (1, 2))
-    assert standings == again, "The number of workers changed the games."
+        turns = [(workers, *play(home, GAMES, workers)) for workers in (1, 2, 2, 1)]
+    assert all(turn[2] == turns[0][2] for turn in turns), "The workers changed the games."
+    one, two = (fmean(rate for own, rate, _ in turns if own == workers) for workers in (1, 2))
     compare("Tournament games a minute", {"two workers": two, "one": one}, "two workers", TARGET)
 
 

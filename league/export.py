@@ -13,7 +13,7 @@ from sparring.envs.chess.fen import START
 from sparring.envs.compiled_game import CompiledGame
 from sparring.league.findings import Findings
 from sparring.league.matches import MOVE_LIMIT
-from sparring.league.reading.results import FORMULA
+from sparring.league.reading.spelling import guarded
 from sparring.league.replays import replay
 from sparring.league.store import Store, StoredGame
 from sparring.players.storage import Format, replacing
@@ -45,14 +45,14 @@ def export(store: Store, findings: Findings) -> list[Path]:
 
 
 def _standings_csv(file: TextIO, _: Store, findings: Findings) -> None:
-    rows = [vars(row) | {"name": _guarded(row.name)} for row in findings.table.players]
+    rows = [vars(row) | {"name": guarded(row.name)} for row in findings.table.players]
     writer = csv.DictWriter(file, list(rows[0]))
     writer.writeheader()
     writer.writerows(rows)
 
 
 def _games_csv(file: TextIO, store: Store, findings: Findings) -> None:
-    names, solo = list(map(_guarded, findings.entrants)), store.game.seats == 1
+    names, solo = list(map(guarded, findings.entrants)), store.game.seats == 1
     writer, titles = csv.writer(file), ["player", "score"] if solo else ["white", "black", "result"]
     writer.writerow([*titles, "round", "ending", "moves"])
     for game in store.games():
@@ -102,10 +102,6 @@ def _pgn(file: TextIO, store: Store, findings: Findings) -> None:
 def _termination(rules: CompiledGame, game: StoredGame) -> str:
     usual = "normal" if game.ending in rules.endings[1:] else "rules infraction"
     return TERMINATIONS.get(game.ending.partition(":")[0], usual)
-
-
-def _guarded(name: str) -> str:
-    return f"'{name}" if name.lstrip("'").startswith(FORMULA) else name
 
 
 def _escaped(value: str) -> str:

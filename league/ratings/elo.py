@@ -22,7 +22,7 @@ from sparring.envs.arrays import Floats, Ints
 from sparring.league.ratings.tally import POINTS, Tally
 
 MAX_STEP = 1.5  # a Newton step that changes no gap by more than this is sure to gain
-ROUGH, EXACT = 1e-6, 1e-14  # gains in log-likelihood at which a fit stops
+ROUGH, EXACT = 1e-2, 1e-12  # gains in log-likelihood at which a fit stops
 MAX_ITERATIONS = 2_000
 SIGNS = np.array([1.0, -1.0])  # of the advantage, for `a` in each seat
 WIDEST = 0.25  # the variance of a game at even odds with no draws, which is the most there can be

@@ -39,7 +39,7 @@ def rate(
         try:
             if score not in (0, 0.5, 1):
                 raise InputError(f"a score is 1, 0.5 or 0, not {score!r}.")
-            games.add(first, second, int(2 * score - 1))
+            games.add(games.player(first), games.player(second), int(2 * score - 1))
         except InputError as problem:
             raise InputError(f"Game {number}: {problem}") from None
     if not games.names:

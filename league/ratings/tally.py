@@ -33,8 +33,8 @@ class Tally:
         keys, group = np.unique(match << 32 | rounds, return_inverse=True)
         outcomes = np.full((2, len(keys)), ABSENT)
         outcomes[seats, group] = DRAW + np.where(seats, -results, results)
-        counts = np.zeros((len(pairs), 4, 4), np.int64)
-        np.add.at(counts, (keys >> 32, *outcomes), 1)
+        cells = np.ravel_multi_index((keys >> 32, *outcomes), (len(pairs), 4, 4))
+        counts = np.bincount(cells, minlength=len(pairs) * 16).reshape(-1, 4, 4)
         return cls(pairs >> 32, pairs & 0xFFFFFFFF, counts)
 
     def __add__(self, other: Self) -> Self:
@@ -45,7 +45,8 @@ class Tally:
     @functools.cached_property
     def by_seat(self) -> Ints:
         """(matches, 2, 3): the losses, draws and wins of `a` in each seat."""
-        return np.stack([self.rounds.sum(axis=2), self.rounds.sum(axis=1)], axis=1)[..., :ABSENT]
+        seats = np.einsum("mij->mi", self.rounds), np.einsum("mij->mj", self.rounds)
+        return np.stack(seats, axis=1)[..., :ABSENT]
 
     @functools.cached_property
     def records(self) -> Ints:
@@ -74,10 +75,9 @@ class Tally:
 
     def by_player(self, players: int) -> Ints:
         """(players, 2, 3): each player's losses, draws and wins in each seat."""
-        records = np.zeros((players, 2, 3), np.int64)
-        np.add.at(records, self.a, self.by_seat)
-        np.add.at(records, self.b, self.by_seat[:, ::-1, ::-1])
-        return records
+        own, theirs = self.by_seat.reshape(-1, 6).T, self.by_seat.reshape(-1, 6).T[::-1]
+        sums = [self.sums(*sides, players) for sides in zip(own, theirs, strict=True)]
+        return np.array(sums, np.int64).T.reshape(-1, 2, 3)
 
     def surprises(self, expected: Floats) -> tuple[Floats, Floats, Floats]:
         """How far results fell from `expected`, (matches, 2), the score of `a` in each seat.

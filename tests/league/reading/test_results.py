@@ -142,7 +142,7 @@ def test_mixed_encodings_do_not_split_a_player_in_two(tmp_path):
 
 
 def test_input_past_a_limit_is_refused(rated, tmp_path):
-    with pytest.raises(InputError, match="line 5001: the limits are 5,000 players"):
+    with pytest.raises(InputError, match="line 5001: this is past the limit of 5,000 players"):
         rated("white,black,result\n" + "".join(f"a,{n},1-0\n" for n in range(6_000)))
     with (tmp_path / "huge.pgn").open("wb") as file:
         file.truncate(text.MAX_BYTES + 1)
