@@ -53,7 +53,7 @@ def fit(
 
 
 class _Model:
-    """Its arrays are (matches,), or (matches, 2) by the seat of `a`.
+    """Its arrays are (matches,), or (2, matches) by the seat of `a`.
 
     The advantage has one virtual draw of its own, between equals, for when no seats were swapped.
     """
@@ -61,23 +61,24 @@ class _Model:
     def __init__(self, tally: Tally, values: Floats, free: Ints) -> None:
         self.values = values
         self._tally, self._players, self._free = tally, len(values) - 1, free
-        self._games, self._points = tally.by_seat.sum(axis=2), tally.by_seat @ POINTS
+        results = np.ascontiguousarray(tally.by_seat.T, float)
+        self._games, self._points = results.sum(axis=0), np.tensordot(POINTS, results, 1)
 
     def climb(self, draws: Floats, tolerance: float) -> None:
         """Go to the top of the likelihood, with so many virtual draws added to each match."""
         tally, values, block = self._tally, self.values, np.ix_(self._free, self._free)
-        virtual = self._games * (draws / tally.games)[:, None]
+        virtual = self._games * (draws / tally.games)
         games, points = self._games + virtual, self._points + virtual / 2
         for _ in range(MAX_ITERATIONS):
             gaps, edge = self._gaps(values), expit(values[-1])
             self._expected = expit(gaps)
             surprises, weights = points - games * self._expected, games * self._expected
             weights *= expit(-gaps)
-            total, self._weights = surprises @ SIGNS**2, weights @ SIGNS**2
-            for_advantage = np.sum(surprises @ SIGNS) + 0.5 - edge
+            total, self._weights = surprises.sum(axis=0), weights.sum(axis=0)
+            for_advantage = SIGNS @ surprises.sum(axis=1) + 0.5 - edge
             gradient = np.append(tally.sums(total, -total, self._players), for_advantage)
             last = weights.sum() + edge * (1 - edge)
-            curvature = self._matrix(self._weights, weights @ SIGNS, last)[block]
+            curvature = self._matrix(self._weights, SIGNS @ weights, last)[block]
 
             step = np.zeros_like(values)
             step[self._free] = np.linalg.solve(curvature, gradient[self._free])
@@ -102,16 +103,16 @@ class _Model:
         """
         tally = self._tally
         kept = 1 - np.minimum(self.leverage() / tally.rounds.sum(axis=(1, 2)), MAX_LEVERAGE)
-        first, second, product = (part / kept for part in tally.surprises(self._expected))
+        first, second, product = (part / kept for part in tally.surprises(self._expected.T))
         variance = self._matrix(
             first + second + 2 * product + doubt,
-            first - second + doubt * (self._games @ SIGNS) / tally.games,
+            first - second + doubt * (SIGNS @ self._games) / tally.games,
             np.sum(first + second - 2 * product + doubt) + WIDEST,
         )
         return self._inverse @ variance @ self._inverse
 
     def _gaps(self, values: Floats) -> Floats:
-        gaps: Floats = (values[self._tally.a] - values[self._tally.b])[:, None] + values[-1] * SIGNS
+        gaps: Floats = values[self._tally.a] - values[self._tally.b] + values[-1] * SIGNS[:, None]
         return gaps
 
     def _matrix(self, square: Floats, mixed: Floats, last: float) -> Floats:

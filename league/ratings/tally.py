@@ -51,12 +51,12 @@ class Tally:
     @functools.cached_property
     def records(self) -> Ints:
         """(matches, 3): the losses, draws and wins of `a`."""
-        records: Ints = self.by_seat.sum(axis=1)
+        records: Ints = self.by_seat[:, 0] + self.by_seat[:, 1]
         return records
 
     @functools.cached_property
     def games(self) -> Ints:
-        games: Ints = self.records.sum(axis=1)
+        games: Ints = np.einsum("mi->m", self.records)
         return games
 
     @functools.cached_property
@@ -86,7 +86,7 @@ class Tally:
         that in seat 1, and their product.
         """
         distances = POINTS - expected[..., None]
-        squares = (self.by_seat * distances**2).sum(axis=2)
+        squares = np.einsum("msi,msi,msi->ms", self.by_seat, distances, distances)
         both = self.rounds[:, :ABSENT, :ABSENT]
         product = np.einsum("mij,mi,mj->m", both, distances[:, 0], distances[:, 1])
         return squares[:, 0], squares[:, 1], product

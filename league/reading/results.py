@@ -24,7 +24,6 @@ class Results:
     def __init__(self) -> None:
         self.unfinished = 0
         self._players: dict[str, int] = {}
-        self._openings: dict[str, int] = {}
         self._games = array("q")
         self._count = 0
 
@@ -45,9 +44,9 @@ class Results:
         number = self._count = self._count + 1
         if number > MAX_GAMES:
             raise InputError(f"this is past the limit of {MAX_GAMES:,} games.")
-        if opening and opening not in UNKNOWN:  # games 3.1 and 3.2 are both of round 3
-            number = self._openings.setdefault(opening.partition(".")[0], number)
-        self._games.fromlist([first, second, result, number - 1])
+        if opening and opening not in UNKNOWN:
+            number = hash(opening.partition(".")[0])  # games 3.1 and 3.2 are both of round 3
+        self._games.fromlist([first, second, result, number])
 
     def read(self, path: Path) -> None:
         file = TextFile.read(path)
@@ -58,6 +57,7 @@ class Results:
 
     def tally(self) -> Tally:
         first, second, results, openings = np.frombuffer(self._games, np.int64).reshape(-1, 4).T
+        openings = np.unique(openings, return_inverse=True)[1]
         # An opening may come round again. Its nth game each way round then pair up.
         keys = (first * MAX_RATED + second) * MAX_GAMES + openings
         order = keys.argsort(kind="stable")

@@ -41,7 +41,8 @@ class TextFile:
                 f"{path}, line {line}: this is UTF-8, and other lines are not. Mend them."
             )
         # Files that were joined end to end have a byte-order mark at each seam.
-        return cls(path, text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
+        text = text.replace("\ufeff", "")
+        return cls(path, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
     @property
     def is_pgn(self) -> bool:
