@@ -12,11 +12,12 @@ class RatingBudget:
 
     seconds: float = 0.0
     """Spent on rating so far."""
-    last: float = 0.0
-    """What the last snapshot took, and so the guess for the next."""
+    cost: float = 0.0
+    """The guess for the next snapshot: a mean in which each counts half as much as the next."""
 
     def spend(self, seconds: float) -> None:
-        self.seconds, self.last = self.seconds + seconds, seconds
+        self.seconds += seconds
+        self.cost = (self.cost + seconds) / 2 if self.cost else seconds
 
     def allows(self, share: float, elapsed: float, done: float, unrated: int, pool: int) -> bool:
         """Whether to rate one more, after `elapsed` seconds, with that share of the run `done`.
@@ -25,6 +26,6 @@ class RatingBudget:
         """
         if share == 1:
             return True
-        on_pace = self.seconds + self.last <= share * elapsed
-        leaves_enough = (self.seconds + (1 + RESERVE) * self.last) * done <= share * elapsed
+        on_pace = self.seconds + self.cost <= share * elapsed
+        leaves_enough = (self.seconds + (1 + RESERVE) * self.cost) * done <= share * elapsed
         return on_pace and leaves_enough and unrated >= pool / DETAIL

@@ -66,7 +66,7 @@ def write_comparison(
 
     title = " vs ".join(recipe.name for recipe in recipes)
     digest = hashlib.sha256(repr(sorted(str(s.folder) for s in stores)).encode()).hexdigest()
-    stem = re.sub(r"[^\w.-]+", "-", title, flags=re.ASCII)[:60]
+    stem = re.sub(r"[^\w.-]+", "-", title, flags=re.ASCII)[:60].strip("-")
     try:
         home.mkdir(parents=True, exist_ok=True)
         return render(

@@ -96,10 +96,10 @@ class _Judge:
             -1: f"Training made the policy weaker, by {-gain}.",
         }[gain.sign]
         fixed = [name for name in self._ranked if self._findings.entrants[name].role is None]
-        words = {1: "stronger than", 0: "about as strong as", -1: "weaker than"}
+        words = {1: "above", 0: "level with", -1: "below"}
         sides = {sign: [n for n in fixed if self._gap(latest, n).sign == sign] for sign in words}
         parts = [f"{words[sign]} {listed(names)}" for sign, names in sides.items() if names]
-        yield f"The latest snapshot is {'; '.join(parts)}."
+        yield f"The latest snapshot {'is rated' if self._scale else 'scores'} {', and '.join(parts)}."
         peak = min(policy, key=self._ranked.index)
         lost = self._gap(peak, latest)
         if peak not in (first, latest) and lost.size > WORSE_AGAIN * (lost.high - lost.size):

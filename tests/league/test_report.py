@@ -46,7 +46,7 @@ def test_a_run_report_has_every_part_and_needs_no_other_file(trained):
     parts = "verdict elo-curve measure-curve standings cross-table cycles seats endings games"
     assert set(parts.split()) <= set(page.values("id"))
     assert [tag for tag, _ in page.tags].count("svg") == 4  # each for a wide and a narrow screen
-    assert re.search("^Training .* The latest snapshot is .*weaker than table", verdict(trained))
+    assert re.search("^Training .* The latest snapshot is rated .*below table", verdict(trained))
     assert f"short@{trained.steps}" in page.texts
     assert f"{trained.measures['optimal_move_rate']:.3f}" in page.texts
     assert not page.values("src") + page.values("href")
