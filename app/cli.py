@@ -253,6 +253,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a run's or a tournament's report again, or one that compares several runs."""
+    from sparring.league.folders import room_in
     from sparring.league.report import write_comparison, write_report
     from sparring.league.store import Store
     from sparring.players.runs import find_home
@@ -260,7 +261,8 @@ def report(
     root = find_home(home)
     with _stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
         first, *more = (stack.enter_context(Store.find(run, root)) for run in runs)
-        page = write_comparison([first, *more], root, games) if more else write_report(first)
+        with room_in(first.folder):
+            page = write_comparison([first, *more], root, games) if more else write_report(first)
     terminal.print_figures({"report": page}, as_json)
 
 
@@ -269,10 +271,12 @@ def export(run: Run, home: Home = None, as_json: Json = False) -> None:
     """Write a run's or a tournament's games and standings as CSV, JSON and, for chess, PGN."""
     from sparring.league.export import export as write_files
     from sparring.league.findings import Findings
+    from sparring.league.folders import room_in
     from sparring.league.store import Store
     from sparring.players.runs import find_home
 
-    with _stoppable(), terminal.progress_line("Writing"), Store.find(run, find_home(home)) as store:
+    store = Store.find(run, find_home(home))
+    with store, _stoppable(), terminal.progress_line("Writing"), room_in(store.folder):
         files = write_files(store, Findings.of(store))
     if as_json:
         terminal.print_json({"exports": files})
@@ -306,7 +310,7 @@ def ui(
     root = find_home(home)
     if tracking.is_server(uri := tracking.tracking_uri(root)):
         print(
-            f"Runs go to an MLflow server, which has its own UI: {terminal.without_password(uri)}"
+            f"Runs go to an MLflow server, which has its own UI: {tracking.without_password(uri)}"
         )
         return
     serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))

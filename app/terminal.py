@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import shlex
 import sys
 import time
@@ -86,7 +85,7 @@ def print_figures(figures: Mapping[str, Any], as_json: bool = False) -> None:
 
 
 def print_training(result: "TrainResult | SeedsResult", home: Path | None) -> None:
-    from sparring.infra.tracking import tracking_uri
+    from sparring.infra.tracking import tracking_uri, without_password
 
     if result.interrupted:
         print("Stopped and saved. To carry on, repeat the command with --resume and no --time.")
@@ -160,10 +159,6 @@ def print_catalogue(sections: Mapping[str, Mapping[str, str]]) -> None:
         for place, (name, summary) in enumerate(entries.items() or [("none yet", "")]):
             table.add_row("" if place else section, name, summary)
     _console().print(table)
-
-
-def without_password(uri: str) -> str:
-    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", uri)
 
 
 def _console() -> Console:

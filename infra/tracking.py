@@ -9,16 +9,22 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 from sparring.infra.errors import ServiceError
+from sparring.infra.outbox import Outbox, Point
 
 # By default MLflow sends telemetry, and fetches a catalogue of language models.
 NO_CALLS_HOME = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+# By default, it tries a server that is down for minutes.
+IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+RETRY_SECONDS = 15.0  # at least. Trying never takes more than a tenth of the time
 MOST_METRICS, MOST_PARAMS = 1000, 100  # in one request
 
 Item = TypeVar("Item")
+
+log = logging.getLogger(__name__)
 
 
 def tracking_uri(home: Path) -> str:
@@ -31,6 +37,10 @@ def artifact_root(home: Path) -> str:
 
 def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", text)
 
 
 def follow_move(home: Path) -> None:
@@ -56,38 +66,47 @@ def follow_move(home: Path) -> None:
 
 
 class Tracker:
-    """One MLflow run. Metrics wait in memory until `flush`, since a call costs milliseconds."""
+    """One MLflow run. Metrics wait in memory until `flush`, since a call costs milliseconds.
 
-    def __init__(self, home: Path, experiment: str, name: str, run_id: str | None = None) -> None:
-        """Continue the run `run_id` if MLflow still has it, or else start one."""
-        os.environ.update(NO_CALLS_HOME)
-        from mlflow import MlflowClient, MlflowException
-        from sqlalchemy.exc import SQLAlchemyError
+    MLflow must answer at the start. If it fails later, whatever it misses is sent when it is back.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        experiment: str,
+        name: str,
+        run_id: str | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """Continue the run `run_id` if MLflow still has it, or else start one.
+
+        Metrics that cannot be sent outlive this process in `folder`.
+        """
+        os.environ.update({**IMPATIENT, **os.environ, **NO_CALLS_HOME})
+        from mlflow import MlflowClient
 
         follow_move(home)
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self._metrics: list[Any] = []
-        try:
+        for library in ("mlflow", "urllib3.connectionpool"):
+            logging.getLogger(library).setLevel(logging.ERROR)
+        self._home, self._retry_at = home, 0.0
+        self._fresh: list[Point] = []
+        self._files: dict[Path, str | None] = {}
+        with self._blamed():
             home.mkdir(parents=True, exist_ok=True)
             self._client = MlflowClient(tracking_uri(home))
             if run_id is None or not self._reopen(run_id):
                 experiment_id = self._experiment(home, experiment)
                 run_id = self._client.create_run(experiment_id, run_name=name).info.run_id
-        except (MlflowException, SQLAlchemyError, OSError) as error:
-            cause = str(error).partition("\n")[0][:300].rstrip(".")
-            where = (
-                "MLFLOW_TRACKING_URI"
-                if os.environ.get("MLFLOW_TRACKING_URI")
-                else home / "mlflow.db"
-            )
-            raise ServiceError(f"Cannot use MLflow: {cause}.\nCheck {where}.") from None
         self.run_id: str = run_id
+        self._outbox = Outbox(folder, run_id)
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """MLflow never changes a param, so a later value of KEY is stored as `change_N.KEY`."""
         from mlflow.entities import Param
 
-        stored = self._client.get_run(self.run_id).data.params
+        with self._blamed():
+            stored = self._client.get_run(self.run_id).data.params
         current, changes = dict(stored), 0
         while changed := _with_prefix(stored, f"change_{changes + 1}."):
             current |= changed
@@ -97,31 +116,84 @@ class Tracker:
             for key, value in params.items()
             if current.get(key) != str(value)
         ]
-        for batch in _batches(fresh, MOST_PARAMS):
-            self._client.log_batch(self.run_id, params=batch)
+        with self._blamed():
+            for batch in _batches(fresh, MOST_PARAMS):
+                self._client.log_batch(self.run_id, params=batch)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int) -> None:
-        from mlflow.entities import Metric
-
         now = int(time.time() * 1000)
-        for key, value in metrics.items():
-            self._metrics.append(Metric(_metric_name(key), float(value), now, step))
-
-    def flush(self) -> None:
-        for batch in _batches(self._metrics, MOST_METRICS):
-            self._client.log_batch(self.run_id, metrics=batch)
-        self._metrics.clear()
+        self._fresh += [(_metric_name(key), float(v), now, step) for key, v in metrics.items()]
 
     def log_artifact(self, path: Path, folder: str | None = None) -> None:
-        """Not through the client, which remembers where a run's files went before a move."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+        self._files[path] = folder
+        self._deliver()
 
-        place = self._client.get_run(self.run_id).info.artifact_uri
-        get_artifact_repository(place, self._client.tracking_uri).log_artifact(str(path), folder)
+    def flush(self) -> None:
+        self._outbox.points += self._fresh
+        self._fresh = []
+        self._deliver()
 
     def close(self, status: str) -> None:
-        """`status` is FINISHED, KILLED or FAILED. Metrics that were not flushed are dropped."""
-        self._client.set_terminated(self.run_id, status)
+        """`status` is FINISHED, KILLED or FAILED. Metrics that were not flushed are dropped.
+
+        Raises `ServiceError` if MLflow is left without something.
+        """
+        try:
+            self._send()
+        finally:
+            self._outbox.save()
+        with self._blamed():
+            self._client.set_terminated(self.run_id, status)
+
+    def _deliver(self) -> None:
+        if (began := time.monotonic()) >= self._retry_at:
+            try:
+                self._send()
+            except ServiceError as error:
+                if not self._retry_at:
+                    log.warning(
+                        "%s\nWhat it misses will be sent when it is back.",
+                        str(error).partition("\n")[0],
+                    )
+                now = time.monotonic()
+                self._retry_at = now + max(RETRY_SECONDS, 10 * (now - began))
+            else:
+                if self._retry_at:
+                    log.warning("MLflow is back, and up to date.")
+                self._retry_at = 0.0
+        self._outbox.save()
+
+    def _send(self) -> None:
+        """MLflow ignores a point that it already has, so a lost answer does no harm."""
+        from mlflow.entities import Metric
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        points = self._outbox.points
+        with self._blamed():
+            while batch := points[:MOST_METRICS]:
+                self._client.log_batch(self.run_id, metrics=[Metric(*point) for point in batch])
+                del points[:MOST_METRICS]
+            for path, folder in list(self._files.items()):
+                # Not through the client, which remembers where a run's files went before a move.
+                place = self._client.get_run(self.run_id).info.artifact_uri
+                store = get_artifact_repository(place, self._client.tracking_uri)
+                store.log_artifact(str(path), folder)
+                del self._files[path]
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        from mlflow import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except (MlflowException, SQLAlchemyError, OSError) as error:
+            cause = str(error).partition("\n")[0].partition(" with exception ")[0][:300].rstrip(".")
+            given = os.environ.get("MLFLOW_TRACKING_URI")
+            where = "MLFLOW_TRACKING_URI" if given else self._home / "mlflow.db"
+            raise ServiceError(
+                f"Cannot use MLflow: {without_password(cause)}.\nCheck {where}."
+            ) from None
 
     def _reopen(self, run_id: str) -> bool:
         from mlflow import MlflowException

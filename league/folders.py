@@ -1,15 +1,19 @@
 """Claiming the folder of a run or a tournament."""
 
 import contextlib
+import errno
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 
 from sparring.envs.errors import InputError
+from sparring.players.storage import PARTIAL
 
 LOCK = ".lock"
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, "SQLITE_FULL", "SQLITE_IOERR_WRITE")
 
 
 @contextlib.contextmanager
@@ -26,14 +30,34 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     try:
-        yield
+        for remains in [*folder.glob(f".*{PARTIAL}"), *folder.glob(f"snapshots/.*{PARTIAL}")]:
+            remains.unlink(missing_ok=True)  # of a writer that was killed
+        with room_in(folder):
+            yield
     finally:
         lock.release()
 
 
+@contextlib.contextmanager
+def room_in(folder: Path) -> Iterator[None]:
+    """Say so if the disk fills up. Every write is whole or absent, so nothing is harmed."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        code = error.errno if isinstance(error, OSError) else error.sqlite_errorname
+        if code not in FULL:
+            raise
+        raise InputError(
+            f"There is no room left to write in {folder}. All that was saved is intact: free some "
+            "space, and then resume or repeat the command."
+        ) from None
+
+
 def contents(folder: Path) -> list[Path]:
-    """What a folder holds besides its lock. Nothing, if there is no such folder."""
-    return [path for path in folder.glob("*") if path.name != LOCK]
+    """What a folder holds besides its lock and half-written files. Nothing, if it is absent."""
+    return [
+        path for path in folder.glob("*") if path.name != LOCK and not path.match(f".*{PARTIAL}")
+    ]
 
 
 def empty(folder: Path, last: str) -> None:

@@ -15,6 +15,12 @@ import safetensors.numpy
 from sparring.envs.arrays import Array
 from sparring.envs.errors import InputError
 
+PARTIAL = ".partial"  # ends the name of a file that is still being written, which starts with a dot
+
+
+class DamageError(InputError):
+    """A stored file cannot be read."""
+
 
 class Format(NamedTuple):
     """A kind of stored file, and the version of it that this code writes."""
@@ -37,14 +43,14 @@ class Format(NamedTuple):
             )
         return {key: value for key, value in fields.items() if key not in ("format", "version")}
 
-    def damaged(self, path: Path, cause: object) -> InputError:
-        return InputError(f"Cannot read the {self.kind} {path}: {cause}.")
+    def damaged(self, path: Path, cause: object) -> DamageError:
+        return DamageError(f"Cannot read the {self.kind} {path}: {cause}.")
 
 
 @contextlib.contextmanager
 def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[Any]:
     """An open file, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         with partial.open(mode, **options) as file:
             yield file

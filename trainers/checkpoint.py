@@ -1,5 +1,6 @@
-"""A checkpoint: all that a run needs in order to go on, in one file that is replaced whole."""
+"""A checkpoint: all that a run needs in order to go on, in one file. The one before is kept."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any, Self
 from sparring.envs.arrays import Array
 from sparring.league.pool.budget import RatingBudget
 from sparring.league.pool.matchmaking import Swaps
-from sparring.players.storage import Format, read_tensors, write_tensors
+from sparring.players.storage import PARTIAL, DamageError, Format, read_tensors, write_tensors
 from sparring.trainers.phases import Clock, Spent
 
 FORMAT, FILE = Format("checkpoint", 1), "checkpoint.safetensors"
+PREVIOUS = "checkpoint-previous.safetensors"
 REPLAY_FORMAT, REPLAY_FILE = Format("replay", 1), "replay.safetensors"
 
 
@@ -63,11 +65,27 @@ class Checkpoint:
         tensors = fields.pop("tensors")
         for role, exploiter in fields["exploiters"].items():
             tensors |= {f"{role}/{name}": own for name, own in exploiter.pop("tensors").items()}
-        write_tensors(run / FILE, FORMAT, fields, tensors)
+        newest = run / f".{FILE}{PARTIAL}"
+        write_tensors(newest, FORMAT, fields, tensors)
+        with contextlib.suppress(FileNotFoundError):
+            (run / FILE).replace(run / PREVIOUS)
+        newest.replace(run / FILE)
 
     @classmethod
     def read(cls, run: Path) -> Self:
-        fields, tensors = read_tensors(run / FILE, FORMAT)
+        """The newest there is. To go back to the one before is the user's choice."""
+        if not (run / FILE).exists() and (run / PREVIOUS).exists():
+            return cls._read(run / PREVIOUS)
+        try:
+            return cls._read(run / FILE)
+        except DamageError as error:
+            if not (run / PREVIOUS).exists():
+                raise
+            raise DamageError(f"{error}\nDelete it to resume from the checkpoint before.") from None
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        fields, tensors = read_tensors(path, FORMAT)
         try:
             clock = fields["clock"]
             spent, began = Spent(*clock["spent"]), Spent(*clock["phase_began"])
@@ -82,7 +100,7 @@ class Checkpoint:
             }
             state = cls(**fields | parts)
         except (KeyError, TypeError):
-            raise FORMAT.damaged(run / FILE, "its fields are not those of a checkpoint") from None
+            raise FORMAT.damaged(path, "its fields are not those of a checkpoint") from None
         for key, array in tensors.items():
             role, slash, name = key.partition("/")
             if slash and role in state.exploiters:
@@ -90,6 +108,10 @@ class Checkpoint:
             else:
                 state.tensors[key] = array
         return state
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / FILE).exists() or (folder / PREVIOUS).exists()
 
 
 def write_replay(run: Path, columns: Mapping[str, Array]) -> None:

@@ -13,8 +13,7 @@ from sparring.league.folders import contents, sole_writer
 from sparring.players.registry import RESERVED
 from sparring.players.runs import PathLike, find_home, list_runs
 from sparring.players.snapshot import SUFFIX
-from sparring.trainers import checkpoint
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.checkpoint import Checkpoint, is_run
 from sparring.trainers.plan import Plan
 from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, TrainResult
@@ -105,7 +104,7 @@ def run_folder(home: Path, run_id: str) -> Path:
 def check_vacant(folder: Path, force: bool) -> None:
     if not contents(folder):
         return
-    if not (folder / checkpoint.FILE).exists():
+    if not is_run(folder):
         raise InputError(f"{folder} exists, and is not a run. Give another --run-id.")
     if not force:
         raise InputError(
@@ -118,7 +117,7 @@ def _continue(
     folder: Path, recipe: Values, changes: Values, more_time: bool
 ) -> tuple[Plan, Checkpoint]:
     """The run's own settings, then what was edited in the config since, then the overrides."""
-    if not (folder / checkpoint.FILE).exists():
+    if not is_run(folder):
         if runs := list_runs(folder.parent):
             raise unknown("run", folder.name, runs)
         raise InputError(f"{folder.parent} has no run to resume. Leave out --resume to start one.")
@@ -134,21 +133,25 @@ def _continue(
                 "Keep it, or start another run."
             )
     if more_time and settings.time:
-        spent = settings.steps is not None and state.steps >= settings.steps
-        budget = {"time": state.seconds + settings.time, "steps": None if spent else settings.steps}
+        done = settings.steps is not None and state.steps >= settings.steps
+        budget = {"time": state.seconds + settings.time, "steps": None if done else settings.steps}
         settings = settings.model_copy(update=budget)
     plan = Plan.of(settings, folder, state.players)
-    if state.steps:
+    spent = state.clock.spent
+    if state.steps or (folder / store.FILE).exists():
         with store.Store(folder) as league:  # the ratings must not silently start again
             if not plan.game.plays_like(league.game):
                 raise InputError(f"The spaces of {plan.game.spec} have changed. Start another run.")
             for rival in plan.rivals.values():
                 league.entrant_of(rival)
+            # Only the checkpoint before the last can be behind. No step may be reached twice.
+            if (recorded := max(league.snapshots(), default=0)) > state.steps:
+                spent = spent._replace(steps=recorded + 1)
     if state.run_id != folder.name:  # a copy must not write to the original's MLflow run
         state.run_id, state.mlflow_run_id = folder.name, None
     state.settings, state.recipe = _dotted(plan), recipe
     state.players |= _pins(plan)
-    state.clock.advance(state.clock.spent, settings)
+    state.clock.advance(spent, settings)
     return plan, state
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import logging
 import pkgutil
 import platform
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from importlib import metadata
 
 import yaml
 
+from sparring.infra.errors import ServiceError
 from sparring.infra.signals import stop_requests
 from sparring.infra.tracking import Tracker
 from sparring.league.folders import empty
@@ -29,13 +31,16 @@ ALGORITHMS = {
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
 INCIDENTAL = {"seed", "time", "steps", "workers", "device"}  # to whether two runs are one recipe's
 
+log = logging.getLogger(__name__)
+
 
 def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) -> TrainResult:
     """Train from `state` until the plan's budget is spent, or a signal asks to stop."""
     with contextlib.ExitStack() as stack:
-        tracker = Tracker(plan.folder.parent, plan.game.name, plan.folder.name, state.mlflow_run_id)
+        folder = plan.folder
+        tracker = Tracker(folder.parent, plan.game.name, folder.name, state.mlflow_run_id, folder)
         status = "FAILED"
-        stack.callback(lambda: tracker.close(status))
+        stack.callback(lambda: _close(tracker, status))
         state.mlflow_run_id = tracker.run_id
         versions = {f"version.{name}": metadata.version(name) for name in PACKAGES}
         tracker.log_params(
@@ -48,17 +53,17 @@ def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) 
         if state.tensors:
             algorithm.load_tensors(state.tensors)
             algorithm.steps, algorithm.games, _ = state.clock.spent
-            if replay := read_replay(plan.folder):
+            if replay := read_replay(folder):
                 algorithm.load_memory(replay)
             del replay
         else:
             if first := plan.first_weights():
                 algorithm.load_tensors(first_tensors(first.weights))
             state.tensors = algorithm.tensors()
-            empty(plan.folder, checkpoint.FILE)  # what --force replaces, now that all else works
-            state.write(plan.folder)  # from here on, the folder is a run that can be resumed
+            empty(folder, checkpoint.FILE)  # what --force replaces, now that all else works
+            state.write(folder)  # from here on, the folder is a run that can be resumed
         config = yaml.safe_dump(plan.settings.model_dump(mode="json"), sort_keys=False)
-        write_atomically(plan.folder / "config.yaml", config.encode())
+        write_atomically(folder / "config.yaml", config.encode())
 
         stop = stack.enter_context(stop_requests())
         loop = Loop(plan, state, algorithm, stack.enter_context(_open_store(plan)), tracker)
@@ -68,6 +73,13 @@ def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) 
         result = loop.finish()
         status = "KILLED" if result.interrupted else "FINISHED"
         return result
+
+
+def _close(tracker: Tracker, status: str) -> None:
+    try:
+        tracker.close(status)
+    except ServiceError:
+        log.warning("MLflow is not up to date. Once it is back, --resume sends it the rest.")
 
 
 def _open_store(plan: Plan) -> Store:

@@ -14,7 +14,7 @@ from sparring.league.report import write_comparison
 from sparring.league.store import Store
 from sparring.players.runs import PathLike, find_home
 from sparring.trainers import checkpoint
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.checkpoint import Checkpoint, is_run
 from sparring.trainers.launch import check_vacant, default_id, new_plan, run_folder, train
 from sparring.trainers.recipes import Values, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, SeedsResult, TrainResult
@@ -51,7 +51,7 @@ def train_seeds(
     if resume and force:
         raise InputError("--resume continues a run and --force deletes it: give only one.")
     for number, folder in folders.items():
-        if not (resume and (number == seed or (folder / checkpoint.FILE).exists())):
+        if not (resume and (number == seed or is_run(folder))):
             check_vacant(folder, force)
     if force:
         flags = {key: v for key, v in {"time": time, "workers": workers}.items() if v is not None}
@@ -61,7 +61,7 @@ def train_seeds(
     common: dict[str, Any] = {"workers": workers, "address": address, "on_progress": on_progress}
     for number, folder in folders.items():
         own: dict[str, Any] = {"overrides": changes, "resume": resume, "force": force, "time": time}
-        if resume and runs and not (folder / checkpoint.FILE).exists():
+        if resume and runs and not is_run(folder):
             own = {"overrides": Checkpoint.read(folders[seed]).settings}
         runs.append(train(config, run_id=folder.name, seed=number, home=root, **own, **common))
         if runs[-1].interrupted:

@@ -99,7 +99,8 @@ class _Judge:
         words = {1: "above", 0: "level with", -1: "below"}
         sides = {sign: [n for n in fixed if self._gap(latest, n).sign == sign] for sign in words}
         parts = [f"{words[sign]} {listed(names)}" for sign, names in sides.items() if names]
-        yield f"The latest snapshot {'is rated' if self._scale else 'scores'} {', and '.join(parts)}."
+        verb = "is rated" if self._scale else "scores"
+        yield f"The latest snapshot {verb} {', and '.join(parts)}."
         peak = min(policy, key=self._ranked.index)
         lost = self._gap(peak, latest)
         if peak not in (first, latest) and lost.size > WORSE_AGAIN * (lost.high - lost.size):

@@ -1,0 +1,45 @@
+"""Metrics that MLflow has yet to get. While it is down they are kept in a file too."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from sparring.infra.errors import ServiceError
+
+FILE = "mlflow-outbox.json"
+STAMP = {"format": "outbox", "version": 1}
+
+Point = tuple[str, float, int, int]
+"""A metric's name, its value, the time in milliseconds, and the step."""
+
+
+class Outbox:
+    def __init__(self, folder: Path | None, run_id: str) -> None:
+        """Take up what an earlier process left in `folder` for this MLflow run."""
+        self.points: list[Point] = []
+        self._path, self._run_id = folder and folder / FILE, run_id
+        if not (self._path and self._path.exists()):
+            return
+        try:
+            fields = json.loads(self._path.read_bytes())
+            if not STAMP.items() <= fields.items():
+                raise ValueError("it is of another format, or of a newer version")
+            if fields["run_id"] == run_id:
+                self.points = [(key, value, at, step) for key, value, at, step in fields["points"]]
+        except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+            raise ServiceError(
+                f"Cannot read {self._path}: {error}. Delete it to go on without those metrics."
+            ) from None
+
+    def save(self) -> None:
+        """Make the file match. On a full disk the points stay in memory only."""
+        if self._path is None:
+            return
+        partial = self._path.with_name(f".{FILE}.partial")
+        with contextlib.suppress(OSError):
+            if self.points:
+                fields = {**STAMP, "run_id": self._run_id, "points": self.points}
+                partial.write_text(json.dumps(fields))
+                partial.replace(self._path)
+            else:
+                self._path.unlink(missing_ok=True)

@@ -1,0 +1,142 @@
+"""A killed driver, a damaged checkpoint, a full disk, and MLflow going away."""
+
+import contextlib
+import errno
+import os
+import random
+import subprocess
+import time
+
+import psutil
+import pytest
+from mlflow import MlflowClient, MlflowException
+
+from sparring.envs import InputError
+from sparring.infra import outbox, tracking
+from sparring.league import tournament
+from sparring.league.store import Store
+from sparring.players import load
+from sparring.players.runs import RunIndex
+from sparring.trainers import checkpoint, train
+from sparring.trainers.checkpoint import Checkpoint
+from support.runs import SPARRING, stored_games
+
+KILLS = int(os.environ.get("SPARRING_TEST_KILLS", "3"))
+
+
+def resume(home, steps, **options):
+    return train("forest", {"steps": steps}, run_id="short", resume=True, home=home, **options)
+
+
+def logged_steps(home, result):
+    client = MlflowClient(tracking.tracking_uri(home))
+    return [point.step for point in client.get_metric_history(result.mlflow_run_id, "league/elo")]
+
+
+def marked(mark):
+    """The living processes that have it in their environment, and so all that a command began."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            found += [process] if process.environ().get("MARK") == mark else []
+    return found
+
+
+def test_a_driver_killed_at_any_moment_loses_nothing_and_leaves_nothing(home):
+    folder, moments = home / "short", random.Random(0)
+    words = ["--run-id", "short", "--resume", "--home", home, "steps=1e9", "self_play.save_steps=1"]
+    options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | {"MARK": str(home)}}
+    for _ in range(KILLS):
+        with subprocess.Popen([*SPARRING, "train", "forest", *words], **options) as driver:
+            assert "steps/s" in driver.stderr.readline()
+            time.sleep(moments.random())
+            games, steps = stored_games(folder), RunIndex.read(folder).steps
+            assert len(marked(str(home))) > 1
+            driver.kill()
+        assert not psutil.wait_procs(marked(str(home)), timeout=60)[1] or not marked(str(home))
+        assert set(games) <= set(stored_games(folder))
+        assert set(steps) <= set(RunIndex.read(folder).steps)
+    result = resume(home, 1)
+    assert result.steps >= steps[-1]
+    assert all(load(f"short@{step}", "forest", home=home) for step in RunIndex.read(folder).steps)
+    assert not list(folder.rglob("*.partial"))
+    assert len(set(logged_steps(home, result))) == len(logged_steps(home, result))
+
+
+def test_a_damaged_checkpoint_can_be_given_up_for_the_one_before(trained, home):
+    folder, old = home / "short", (home / "short" / checkpoint.FILE).read_bytes()
+    later = resume(home, 16_000)
+    assert Checkpoint._read(folder / checkpoint.PREVIOUS).steps > trained.steps
+    (folder / checkpoint.PREVIOUS).write_bytes(old)  # which is behind the league
+    (folder / checkpoint.FILE).write_bytes(old[:-100])
+    with pytest.raises(InputError, match=r"checkpoint\.safetensors: .*\nDelete it"):
+        resume(home, 20_000)
+    (folder / checkpoint.FILE).unlink()
+    games, result = stored_games(folder), resume(home, 20_000)
+    assert set(games) < set(stored_games(folder))
+    restored, kept = (
+        load(f"short@{s}", "forest", home=home) for s in (later.steps + 1, trained.steps)
+    )
+    assert restored.checksum == kept.checksum
+    assert logged_steps(home, result) == sorted(set(logged_steps(home, result)))
+
+
+@pytest.mark.parametrize("writes", range(1, 5))
+def test_a_full_disk_is_named_and_harms_nothing(trained, home, monkeypatch, writes):
+    left, fsync = iter(range(writes)), os.fsync
+
+    def until_full(file):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(file)
+
+    games = stored_games(home / "short")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", until_full)
+        with pytest.raises(InputError, match=r"no room left to write in .*short"):
+            resume(home, 16_000)
+    assert resume(home, 16_000).steps >= 16_000
+    assert set(games) < set(stored_games(home / "short"))
+
+
+def test_a_tournament_that_fills_its_database_can_be_finished(tmp_path, monkeypatch):
+    def play(out, **options):
+        return tournament("forest", ["table", "random"], games=2000, workers=0, out=out, **options)
+
+    def cramped(store, *arguments):
+        store._db.execute("PRAGMA max_page_count = 20")
+        return add_games(store, *arguments)
+
+    add_games = Store.add_games
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "add_games", cramped)
+        with pytest.raises(InputError, match="no room left"):
+            play(tmp_path / "cut")
+    assert 0 < len(stored_games(tmp_path / "cut")) < 2000
+    assert play(tmp_path / "cut", resume=True).players == play(tmp_path / "whole").players
+
+
+@pytest.mark.parametrize("back_at", [17_000, None])
+def test_training_goes_on_without_mlflow_and_its_metrics_arrive_later(
+    home, monkeypatch, caplog, back_at
+):
+    def down(*_, **__):
+        raise MlflowException("API request to http://user:secret@127.0.0.1 failed")
+
+    with monkeypatch.context() as patch:
+
+        def on_progress(progress):
+            patch.setattr(MlflowClient, "log_batch", down)
+            if back_at and progress.steps > back_at:
+                patch.undo()
+
+        monkeypatch.setattr(tracking, "RETRY_SECONDS", 0)
+        result = resume(home, 22_000, on_progress=on_progress)
+    said = [r.getMessage() for r in caplog.records if r.name.startswith("sparring")]
+    assert (len(said), "user:***@" in said[0]) == (2, True)
+    assert ("is back, and up to date" if back_at else "--resume sends it the rest") in said[1]
+    if not back_at:
+        assert logged_steps(home, result)[-1] < 14_000
+        resume(home, 22_000)
+    assert logged_steps(home, result) == RunIndex.read(home / "short").steps
+    assert not (home / "short" / outbox.FILE).exists()
