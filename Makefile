@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FOLDERS := configs envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install peers demo test lint bench
+.PHONY: install peers demo test test-cluster lint bench
 
 install: $(INSTALLED)
 
@@ -27,6 +27,10 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest
 
+# These start Ray clusters of several nodes, and so need a process of their own.
+test-cluster: $(INSTALLED)
+	$(BIN)/pytest tests/cluster/test_*.py
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,6 +40,6 @@ lint: $(INSTALLED)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts ppo rate pool workers; do \
+	for name in random_play perft single_env startup solve mcts ppo rate pool workers memory; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

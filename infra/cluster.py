@@ -8,7 +8,7 @@ import site
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,8 +54,26 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _local_ray(cpus: int) -> Iterator[None]:
-    """Start a Ray that listens on loopback, contacts nothing, and leaves the user's home alone."""
     import ray
+
+    with kept_local() as starting:
+        with starting():
+            ray.init(
+                "local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
+        yield
+
+
+@contextlib.contextmanager
+def kept_local() -> Iterator[Callable[[], contextlib.AbstractContextManager[None]]]:
+    """The life of a Ray that listens on loopback, contacts nothing, and leaves the home alone.
+
+    Its nodes must be started within a block of the function that this yields.
+    """
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader
 
@@ -85,15 +103,7 @@ def _local_ray(cpus: int) -> Iterator[None]:
         )
         ray_constants.ENABLE_RAY_CLUSTER = False
 
-        with _environment(borrowed_home):
-            ray.init(
-                "local",
-                num_cpus=cpus,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
-            )
-        yield
+        yield lambda: _environment(borrowed_home)
 
 
 def _join(address: str) -> None:

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeVar
 
-from sparring.infra.cluster import ray_session
+from sparring.infra.capacity import cluster_cores, require_cores
+from sparring.infra.cluster import ray_session, usable_cores
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -14,26 +15,31 @@ def run_jobs(
     function: Callable[..., Result],
     jobs: Iterable[tuple[Job, Sequence[int]]],
     inputs: Sequence[Any],
-    workers: int,
+    workers: int | None,
     address: str | None = None,
 ) -> Generator[tuple[Job, Result], None, None]:
     """Yield `job, function(job, *needed inputs)` for each `(job, indices of inputs)`, as they end.
 
     Each input goes to Ray's object store once, however many jobs need it, so workers need no
-    shared disk. With 0 workers the jobs run in this process, and Ray does not start. Closing the
-    generator stops the jobs that are still running.
+    shared disk. With 0 workers the jobs run in this process, and Ray does not start. With None,
+    there is a worker for each core of the cluster. A job whose worker dies is run again, and
+    closing the generator stops those that are still running.
     """
-    if workers == 0:
-        for job, needed in jobs:
+    waiting = iter(jobs)
+    first = list(itertools.islice(waiting, usable_cores() if workers is None else workers))
+    waiting = itertools.chain(first, waiting)
+    if not first:
+        for job, needed in waiting:
             yield job, function(job, *(inputs[index] for index in needed))
         return
 
     import ray
 
-    with ray_session(workers, address):
-        task: Any = ray.remote(function)
+    with ray_session(len(first), address):  # there is no use for more workers than jobs
+        workers = max(cluster_cores(), 1) if workers is None else len(first)
+        require_cores(workers, shared=bool(address))
+        task: Any = ray.remote(scheduling_strategy="SPREAD")(function)
         stored = [ray.put(value) for value in inputs]
-        waiting = iter(jobs)
         running: dict[Any, Job] = {}
         try:
             while True:

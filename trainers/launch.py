@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.registry import find_game
+from sparring.infra.capacity import cluster_cores, require_cores
 from sparring.infra.cluster import ray_session
 from sparring.league import store
 from sparring.league.folders import contents, sole_writer
@@ -14,7 +16,7 @@ from sparring.players.registry import RESERVED
 from sparring.players.runs import PathLike, find_home, list_runs
 from sparring.players.snapshot import SUFFIX
 from sparring.trainers.checkpoint import Checkpoint, is_run
-from sparring.trainers.plan import Plan
+from sparring.trainers.plan import CORES_PER_RUNNER, Plan
 from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, TrainResult
 from sparring.trainers.settings import Settings
@@ -63,6 +65,9 @@ def train(
         from sparring.trainers.run import run  # RLlib takes seconds to import
 
         with ray_session(plan.runners, address):
+            if address and plan.settings.workers is None:
+                plan = replace(plan, runners=cluster_cores() // CORES_PER_RUNNER)
+            require_cores(plan.runners, shared=bool(address))
             return run(plan, state, on_progress or (lambda _: None))
 
 

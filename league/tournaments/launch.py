@@ -11,7 +11,6 @@ from typing import Any
 
 from sparring.envs.errors import InputError
 from sparring.envs.registry import find_game
-from sparring.infra.cluster import usable_cores
 from sparring.infra.errors import ServiceError
 from sparring.league.export import export
 from sparring.league.findings import Findings, method_of
@@ -78,11 +77,11 @@ def tournament(
 
     The games and the report go to `out`, by default a new folder in the home. `resume` finishes
     the tournament that the same arguments began there, and keeps its way of rating unless that is
-    given anew. `workers` defaults to the number of cores, and with 0 no Ray starts. `on_progress`
-    gets the games played, their total and any SPRT.
+    given anew. `workers` defaults to the cores of the machine or cluster, and with 0 no Ray starts.
+    `on_progress` gets the games played, their total and any SPRT.
     """
     variant, root = find_game(game), find_home(home)
-    workers = check_workers(usable_cores() if workers is None else workers)
+    workers = None if workers is None else check_workers(workers)
     folder = _folder(out, resume, root)
     terms = Terms.of(players, games, seed, gauntlet, sprt, opening_plies, max_plies)
     openings: list[Opening] = []

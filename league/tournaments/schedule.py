@@ -36,7 +36,7 @@ def play_rest(
     store: Store,
     players: Sequence[Player],
     book: Sequence[Opening],
-    workers: int,
+    workers: int | None,
     address: str | None,
     on_progress: Callable[[int, int, Sprt | None], None],
 ) -> None:
@@ -54,8 +54,7 @@ def play_rest(
         if not store.has_game(match, block.stop - 1)
     )
     jobs = ((_Job(number, *job), job[0]) for number, job in enumerate(missing))
-    first = list(itertools.islice(jobs, workers))  # there is no use for more workers than jobs
-    work = run_jobs(_play, itertools.chain(first, jobs), players, len(first), address)
+    work = run_jobs(_play, jobs, players, workers, address)
     with contextlib.closing(work):
         for job, records in _in_order(work) if test else work:
             if test:

@@ -1,0 +1,100 @@
+"""Training and tournaments on several nodes, some of which are lost."""
+
+import os
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+import ray
+
+from sparring.infra import capacity
+from sparring.infra.cluster import ray_session
+from sparring.infra.errors import ServiceError
+from sparring.infra.workers import run_jobs
+from sparring.league import tournament
+from sparring.trainers import train
+from sparring.trainers.algorithm import SelfPlay
+from support.runs import SHORT, SPARRING, stored_games
+
+FIELD = ["mcts:300", "mcts:100", "random"]
+
+
+def test_work_fits_and_spreads_over_the_cluster_or_is_refused(nodes, tmp_path, monkeypatch, caplog):
+    def where(_):
+        return ray.get_runtime_context().get_node_id()
+
+    done = run_jobs(where, [(number, ()) for number in range(8)], [], None, nodes.address)
+    assert {node for _, node in done} == {node.node_id for node in nodes.workers}
+    with pytest.raises(ServiceError, match="3 workers need a core each, and the cluster has 2"):
+        train("forest", workers=3, address=nodes.address, home=tmp_path)
+    monkeypatch.setattr(capacity, "_most_cores", lambda: 8)
+    with ray_session(1, nodes.address):
+        capacity.require_cores(8)
+        with pytest.raises(ServiceError, match="has 2, and at most 8 after autoscaling"):
+            capacity.require_cores(9)
+    assert "Waiting for the autoscaler: the cluster has 2 cores of 8" in caplog.text
+
+
+def test_training_goes_on_without_a_runner_and_then_a_node(nodes, tmp_path, monkeypatch):
+    seen, sample = [], SelfPlay._sample
+
+    def look(runner):
+        weights = runner.module["default_policy"].network.state_dict()
+        opponents = runner._arena and {player.name for player in runner._arena._players.values()}
+        node = ray.get_runtime_context().get_node_id()
+        return node, os.getpid(), {k: v.numpy() for k, v in weights.items()}, opponents
+
+    def spy(algorithm):
+        """Whoever has sampled did so with the learner's weights, against its line-up."""
+        samples, group = sample(algorithm), algorithm.env_runner_group
+        runners = [r for r in group.foreach_env_runner(look, local_env_runner=False) if r[-1]]
+        for *_, weights, opponents in runners:
+            assert all(np.array_equal(weights[k], v) for k, v in algorithm.weights().items())
+            assert {o.player.name for o in algorithm.lineup if o.player} <= opponents
+        seen.append({pid: node for node, pid, *_ in runners})
+        return samples
+
+    stages = []
+
+    def on_progress(_):
+        """Each blow waits until training has got over the last."""
+        now = seen[-1]
+        if not stages and len(set(now.values())) == 2:
+            os.kill(min(now), signal.SIGKILL)
+        elif len(stages) == 1 and len(now) == 2 and now.keys() != stages[0].keys():
+            nodes.kill()
+        elif len(stages) == 2 and [len(own) for own in seen[-3:]] == [1, 1, 1]:
+            nodes.add()
+        elif len(stages) == 3 and len(now) == 2:
+            signal.raise_signal(signal.SIGINT)
+        else:
+            return
+        stages.append(now)
+
+    monkeypatch.setattr(SelfPlay, "_sample", spy)
+    changes = SHORT | {"steps": None, "time": "4m", "workers": 2, "self_play.save_steps": 20_000}
+    train("forest", changes, address=nodes.address, home=tmp_path, on_progress=on_progress)
+    assert len(stages) == 4
+    assert set(stages[3].values()) == {node.node_id for node in nodes.workers}
+
+
+def test_a_tournament_that_loses_its_driver_and_then_a_node_plays_each_game_once(nodes, tmp_path):
+    calm = tournament("forest", FIELD, games=600, workers=0, out=tmp_path / "calm")
+    rough = tmp_path / "rough"
+    words = ["forest", *FIELD, "--games", "600", "--out", rough, "--address", nodes.address]
+    with subprocess.Popen([*SPARRING, "tournament", *words], stderr=subprocess.DEVNULL) as driver:
+        while not ((rough / "league.db").exists() and stored_games(rough)):
+            assert driver.poll() is None
+        driver.kill()
+    kept = len(stored_games(rough))
+    assert 0 < kept < calm.games - 300
+
+    def on_progress(played, *_):
+        if played > kept and len(nodes.workers) == 2:
+            nodes.kill()
+
+    terms = {"out": rough, "resume": True, "address": nodes.address, "on_progress": on_progress}
+    result = tournament("forest", FIELD, games=600, **terms)
+    assert len(nodes.workers) == 1
+    assert (stored_games(rough), result.players) == (stored_games(calm.folder), calm.players)
