@@ -261,7 +261,7 @@ def report(
     root = find_home(home)
     with _stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
         first, *more = (stack.enter_context(Store.find(run, root)) for run in runs)
-        with room_in(first.folder):
+        with room_in(root if more else first.folder):
             page = write_comparison([first, *more], root, games) if more else write_report(first)
     terminal.print_figures({"report": page}, as_json)
 

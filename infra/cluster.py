@@ -30,15 +30,16 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def ray_session(workers: int, address: str | None = None) -> Iterator[None]:
+def ray_session(workers: int, address: str | None = None) -> Iterator[bool]:
     """Ray, with room for `workers` one-core workers, for the length of a `with` block.
 
-    A Ray that the caller has already started is used as it is, and left running.
+    A Ray that the caller has already started is used as it is, and left running. This yields
+    whether the Ray is not one of our own.
     """
     import ray
 
     if ray.is_initialized():
-        yield
+        yield True
         return
     with contextlib.ExitStack() as stack:
         # Interrupted half way, Ray would leave processes behind. And its own handler of SIGTERM
@@ -49,7 +50,7 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[None]:
             else:
                 stack.enter_context(_local_ray(max(workers, 1)))
             stack.callback(ray.shutdown)
-        yield
+        yield bool(address)
 
 
 @contextlib.contextmanager

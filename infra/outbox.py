@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 
 from sparring.infra.errors import ServiceError
@@ -14,8 +15,8 @@ Point = tuple[str, float, int, int]
 
 
 class Outbox:
-    def __init__(self, folder: Path | None, run_id: str) -> None:
-        """Take up what an earlier process left in `folder` for this MLflow run."""
+    def __init__(self, folder: Path | None, run_id: str, earlier_id: str | None) -> None:
+        """Take up what was left in `folder` for the MLflow run that this one continues."""
         self.points: list[Point] = []
         self._path, self._run_id = folder and folder / FILE, run_id
         if not (self._path and self._path.exists()):
@@ -24,7 +25,7 @@ class Outbox:
             fields = json.loads(self._path.read_bytes())
             if not STAMP.items() <= fields.items():
                 raise ValueError("it is of another format, or of a newer version")
-            if fields["run_id"] == run_id:
+            if fields["run_id"] == earlier_id:
                 self.points = [(key, value, at, step) for key, value, at, step in fields["points"]]
         except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
             raise ServiceError(
@@ -35,7 +36,7 @@ class Outbox:
         """Make the file match. On a full disk the points stay in memory only."""
         if self._path is None:
             return
-        partial = self._path.with_name(f".{FILE}.partial")
+        partial = self._path.with_name(f".{FILE}.{os.getpid()}.partial")
         with contextlib.suppress(OSError):
             if self.points:
                 fields = {**STAMP, "run_id": self._run_id, "points": self.points}

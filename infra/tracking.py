@@ -89,7 +89,7 @@ class Tracker:
         follow_move(home)
         for library in ("mlflow", "urllib3.connectionpool"):
             logging.getLogger(library).setLevel(logging.ERROR)
-        self._home, self._retry_at = home, 0.0
+        self._home, self._retry_at, earlier_id = home, 0.0, run_id
         self._fresh: list[Point] = []
         self._files: dict[Path, str | None] = {}
         with self._blamed():
@@ -99,7 +99,7 @@ class Tracker:
                 experiment_id = self._experiment(home, experiment)
                 run_id = self._client.create_run(experiment_id, run_name=name).info.run_id
         self.run_id: str = run_id
-        self._outbox = Outbox(folder, run_id)
+        self._outbox = Outbox(folder, run_id, earlier_id)
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """MLflow never changes a param, so a later value of KEY is stored as `change_N.KEY`."""
@@ -152,7 +152,7 @@ class Tracker:
             except ServiceError as error:
                 if not self._retry_at:
                     log.warning(
-                        "%s\nWhat it misses will be sent when it is back.",
+                        "%s\nWhat it misses is kept, to be sent later.",
                         str(error).partition("\n")[0],
                     )
                 now = time.monotonic()

@@ -35,9 +35,9 @@ def run_jobs(
 
     import ray
 
-    with ray_session(len(first), address):  # there is no use for more workers than jobs
+    with ray_session(len(first), address) as shared:  # no more workers than jobs
         workers = max(cluster_cores(), 1) if workers is None else len(first)
-        require_cores(workers, shared=bool(address))
+        require_cores(workers, shared)
         task: Any = ray.remote(scheduling_strategy="SPREAD")(function)
         stored = [ray.put(value) for value in inputs]
         running: dict[Any, Job] = {}

@@ -30,8 +30,9 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     try:
-        for remains in [*folder.glob(f".*{PARTIAL}"), *folder.glob(f"snapshots/.*{PARTIAL}")]:
-            remains.unlink(missing_ok=True)  # of a writer that was killed
+        for path in [*folder.glob(".*"), *folder.glob("snapshots/.*")]:
+            if PARTIAL.fullmatch(path.name):
+                path.unlink(missing_ok=True)  # left by a writer that was killed
         with room_in(folder):
             yield
     finally:
@@ -55,9 +56,7 @@ def room_in(folder: Path) -> Iterator[None]:
 
 def contents(folder: Path) -> list[Path]:
     """What a folder holds besides its lock and half-written files. Nothing, if it is absent."""
-    return [
-        path for path in folder.glob("*") if path.name != LOCK and not path.match(f".*{PARTIAL}")
-    ]
+    return [p for p in folder.glob("*") if p.name != LOCK and not PARTIAL.fullmatch(p.name)]
 
 
 def empty(folder: Path, last: str) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ import safetensors.numpy
 from sparring.envs.arrays import Array
 from sparring.envs.errors import InputError
 
-PARTIAL = ".partial"  # ends the name of a file that is still being written, which starts with a dot
+PARTIAL = re.compile(r"\..+\.\d+\.partial")  # the name of a file that is still being written
 
 
 class DamageError(InputError):
@@ -47,10 +48,14 @@ class Format(NamedTuple):
         return DamageError(f"Cannot read the {self.kind} {path}: {cause}.")
 
 
+def partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
 @contextlib.contextmanager
 def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[Any]:
     """An open file, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    partial = partial_of(path)
     try:
         with partial.open(mode, **options) as file:
             yield file

@@ -24,6 +24,7 @@ from sparring.infra.cluster import muted
 from sparring.infra.errors import ServiceError
 from sparring.league.pool.matchmaking import Opponent, Record
 from sparring.league.store import MAIN
+from sparring.trainers.checkpoint import ADAM, AVERAGE, weights_in
 from sparring.trainers.learner import SLOW, BatchLearner
 from sparring.trainers.ledger import joined
 from sparring.trainers.module import MaskedModule
@@ -33,17 +34,6 @@ from sparring.trainers.settings import Settings
 TRAIN, STEPS = "train", "steps"
 """The keys of our figures, and of the steps so far, in what `train()` returns."""
 RUNNER_RESTARTS = 10
-NETWORK, ADAM, AVERAGE = "network.", "adam.", "slow."  # prefixes in a checkpoint
-
-
-def first_tensors(weights: Mapping[str, Array]) -> dict[str, Array]:
-    """What `load_tensors` takes, in order to start from a snapshot's network."""
-    return {prefix + name: own for name, own in weights.items() for prefix in (NETWORK, AVERAGE)}
-
-
-def weights_in(tensors: Mapping[str, Array]) -> dict[str, Array]:
-    """The network's own part of what `tensors` returns."""
-    return {k.removeprefix(NETWORK): own for k, own in tensors.items() if k.startswith(NETWORK)}
 
 
 class SelfPlayConfig(AlgorithmConfig):

@@ -9,12 +9,13 @@ from typing import Any, Self
 from sparring.envs.arrays import Array
 from sparring.league.pool.budget import RatingBudget
 from sparring.league.pool.matchmaking import Swaps
-from sparring.players.storage import PARTIAL, DamageError, Format, read_tensors, write_tensors
+from sparring.players.storage import DamageError, Format, partial_of, read_tensors, write_tensors
 from sparring.trainers.phases import Clock, Spent
 
 FORMAT, FILE = Format("checkpoint", 1), "checkpoint.safetensors"
 PREVIOUS = "checkpoint-previous.safetensors"
 REPLAY_FORMAT, REPLAY_FILE = Format("replay", 1), "replay.safetensors"
+NETWORK, ADAM, AVERAGE = "network.", "adam.", "slow."  # prefixes of a policy's tensors
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Checkpoint:
         tensors = fields.pop("tensors")
         for role, exploiter in fields["exploiters"].items():
             tensors |= {f"{role}/{name}": own for name, own in exploiter.pop("tensors").items()}
-        newest = run / f".{FILE}{PARTIAL}"
+        newest = partial_of(run / FILE)
         write_tensors(newest, FORMAT, fields, tensors)
         with contextlib.suppress(FileNotFoundError):
             (run / FILE).replace(run / PREVIOUS)
@@ -108,6 +109,16 @@ class Checkpoint:
             else:
                 state.tensors[key] = array
         return state
+
+
+def first_tensors(weights: Mapping[str, Array]) -> dict[str, Array]:
+    """The tensors with which to start from a snapshot's network."""
+    return {prefix + name: own for name, own in weights.items() for prefix in (NETWORK, AVERAGE)}
+
+
+def weights_in(tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """The network's own part of a policy's tensors."""
+    return {k.removeprefix(NETWORK): own for k, own in tensors.items() if k.startswith(NETWORK)}
 
 
 def is_run(folder: Path) -> bool:

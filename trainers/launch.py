@@ -13,9 +13,9 @@ from sparring.infra.cluster import ray_session
 from sparring.league import store
 from sparring.league.folders import contents, sole_writer
 from sparring.players.registry import RESERVED
-from sparring.players.runs import PathLike, find_home, list_runs
-from sparring.players.snapshot import SUFFIX
-from sparring.trainers.checkpoint import Checkpoint, is_run
+from sparring.players.runs import PathLike, find_home, list_runs, snapshot_path
+from sparring.players.snapshot import SUFFIX, Snapshot
+from sparring.trainers.checkpoint import Checkpoint, first_tensors, is_run
 from sparring.trainers.plan import CORES_PER_RUNNER, Plan
 from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, TrainResult
@@ -64,10 +64,10 @@ def train(
         plan, state = prepare()  # now that no other process can be changing the run
         from sparring.trainers.run import run  # RLlib takes seconds to import
 
-        with ray_session(plan.runners, address):
-            if address and plan.settings.workers is None:
+        with ray_session(plan.runners, address) as shared:
+            if shared and plan.settings.workers is None:
                 plan = replace(plan, runners=cluster_cores() // CORES_PER_RUNNER)
-            require_cores(plan.runners, shared=bool(address))
+            require_cores(plan.runners, shared)
             return run(plan, state, on_progress or (lambda _: None))
 
 
@@ -142,22 +142,29 @@ def _continue(
         budget = {"time": state.seconds + settings.time, "steps": None if done else settings.steps}
         settings = settings.model_copy(update=budget)
     plan = Plan.of(settings, folder, state.players)
-    spent = state.clock.spent
     if state.steps or (folder / store.FILE).exists():
         with store.Store(folder) as league:  # the ratings must not silently start again
             if not plan.game.plays_like(league.game):
                 raise InputError(f"The spaces of {plan.game.spec} have changed. Start another run.")
             for rival in plan.rivals.values():
                 league.entrant_of(rival)
-            # Only the checkpoint before the last can be behind. No step may be reached twice.
-            if (recorded := max(league.snapshots(), default=0)) > state.steps:
-                spent = spent._replace(steps=recorded + 1)
+            _catch_up(state, league)
     if state.run_id != folder.name:  # a copy must not write to the original's MLflow run
         state.run_id, state.mlflow_run_id = folder.name, None
     state.settings, state.recipe = _dotted(plan), recipe
     state.players |= _pins(plan)
-    state.clock.advance(spent, settings)
+    state.clock.advance(state.clock.spent, settings)
     return plan, state
+
+
+def _catch_up(state: Checkpoint, league: store.Store) -> None:
+    """The checkpoint before the last may be behind the league, and no step may be reached twice."""
+    later = {step: entrant for step, entrant in league.snapshots().items() if step > state.steps}
+    for step, entrant in later.items():
+        path, is_main = snapshot_path(league.folder, step), entrant.role == store.MAIN
+        if is_main and path.exists():
+            state.tensors |= first_tensors(Snapshot.read(path).weights)
+        state.clock.spent = state.clock.spent._replace(steps=step if is_main else step + 1)
 
 
 def _identity(setting: object) -> str:

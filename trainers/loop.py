@@ -17,8 +17,8 @@ from sparring.players.networks.player import NetworkPlayer
 from sparring.players.player import Player
 from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
-from sparring.trainers.algorithm import SelfPlay, weights_in
-from sparring.trainers.checkpoint import Checkpoint, ExploiterState, write_replay
+from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.checkpoint import Checkpoint, ExploiterState, weights_in, write_replay
 from sparring.trainers.exploiters import Exploiter
 from sparring.trainers.phases import Spent
 from sparring.trainers.plan import Plan
@@ -125,7 +125,7 @@ class Loop:
             steps=state.steps,
             games=state.clock.spent.games,
             seconds=state.seconds,
-            steps_per_second=state.steps / state.seconds if state.steps else 0.0,
+            steps_per_second=state.steps / state.seconds if state.seconds else 0.0,
             snapshots=len(self._pool.steps),
             elo=elo,
             mean_score=mean_score,

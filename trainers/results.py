@@ -57,5 +57,5 @@ class SeedsResult:
     @classmethod
     def of(cls, run_id: str, runs: list[TrainResult], report: Path) -> Self:
         steps, seconds = sum(run.steps for run in runs), sum(run.seconds for run in runs)
-        totals = steps, steps / seconds if steps else 0.0, sum(run.snapshots for run in runs)
+        totals = steps, steps / seconds if seconds else 0.0, sum(run.snapshots for run in runs)
         return cls(run_id, runs, *totals, runs[0].mlflow_run_id, runs[-1].interrupted, report)

@@ -18,8 +18,8 @@ from sparring.league.folders import empty
 from sparring.league.store import FILE, Store
 from sparring.players.storage import write_atomically
 from sparring.trainers import checkpoint
-from sparring.trainers.algorithm import SelfPlay, first_tensors
-from sparring.trainers.checkpoint import Checkpoint, read_replay
+from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.checkpoint import Checkpoint, first_tensors, read_replay
 from sparring.trainers.loop import Loop
 from sparring.trainers.plan import Plan
 from sparring.trainers.results import Progress, TrainResult

@@ -15,9 +15,10 @@ TAGS = ("white", "black", "result", "round", "fen")
 _VALUE = r'[^"\\\n]*+(?:(?:\\.|"(?![ \t]*\]))[^"\\\n]*+)*+'  # some programs leave quotes unescaped
 _COMMENT = r'\{[^}\n]*+(?:\n(?!\[\w+ ")[^}\n]*+)*+\}|;[^\n]*+|%(?<![^\n]%)[^\n]*+'
 _GAP = rf"\s*+(?:(?:{_COMMENT})\s*+)*+"
-_ENDING = r"1-0|0-1|1/2-1/2|½-½|\*"
+_DASH = r"[-:\N{EN DASH}]"
+_ENDING = rf"(?<![\w-])(?:1{_DASH}0|0{_DASH}1|1/2{_DASH}1/2|½{_DASH}½|\*)(?![\w-])"
 _PLAIN = r"[^\[{;%*01½]*+"
-_MOVES = rf"{_PLAIN}(?:(?:{_COMMENT}|(?!{_ENDING})[%01½]){_PLAIN})*+"
+_MOVES = rf"{_PLAIN}(?:(?:{_COMMENT}|(?!{_ENDING})[%*01½]){_PLAIN})*+"
 # Each of TAGS matches only once, since in a file without moves its next use is the next game's.
 # `(?(N)...)` asks whether group N has matched, and they are numbered from 2, after `game`.
 _OURS = "|".join(

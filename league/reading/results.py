@@ -15,9 +15,11 @@ from sparring.envs.errors import InputError
 from sparring.league.limits import MAX_GAMES, MAX_RATED
 from sparring.league.ratings.tally import Tally
 from sparring.league.reading import pgn, spelling
-from sparring.league.reading.spelling import UNFINISHED, UNKNOWN, read_name, read_result
+from sparring.league.reading.spelling import UNFINISHED, read_name, read_result
 from sparring.league.reading.table import Table
 from sparring.league.reading.text import TextFile
+
+NO_ROUND = ("?", "-")  # PGN's "unknown" and "not applicable"
 
 
 class Results:
@@ -44,7 +46,7 @@ class Results:
         number = self._count = self._count + 1
         if number > MAX_GAMES:
             raise InputError(f"this is past the limit of {MAX_GAMES:,} games.")
-        if opening and opening not in UNKNOWN:
+        if opening and opening not in NO_ROUND:
             number = hash(opening.partition(".")[0])  # games 3.1 and 3.2 are both of round 3
         self._games.fromlist([first, second, result, number])
 

@@ -18,13 +18,13 @@ HEADER_WITHIN = 100  # lines that are not blank
 class Table:
     def __init__(self, file: TextFile, columns: Sequence[str], optional: str) -> None:
         """The header is the first line that has all of `columns`."""
-        self._file, self._columns = file, list(columns)
+        self._file, self._columns, self._optional = file, list(columns), optional
         self._separator, header, self._header_line = self._find_header()
         for name in columns:
             if header.count(name) > 1:
                 raise file.refusal(self._header_line, f"there are two {name} columns. Keep one.")
         self._width = len(header)
-        self._places = [[*header, name].index(name) for name in (*columns, optional)]
+        self._places = self._places_in(header)
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """For each row, its cells in the columns and the optional one, and then its line number."""
@@ -55,7 +55,7 @@ class Table:
             if "\n" in cell and (place in places or cell.count(separator) >= len(places) - 1):
                 raise self._file.refusal(line, "a quote opens here, and swallows rows. Close it.")
         cells = [titles[place] for place in places if place < len(row)]
-        if set(self._columns) <= set(titles) and cells != self._columns:
+        if set(self._columns) <= set(titles) and self._places_in(titles) != self._places:
             raise self._file.refusal(line, "the columns change order here. Split the file.")
         if not any(cells) or cells == self._columns:
             return False
@@ -66,6 +66,10 @@ class Table:
                 f"and put quotes round any name that holds {separator!r}.",
             )
         return True
+
+    def _places_in(self, header: list[str]) -> list[int]:
+        """An optional column that is absent is just past the end."""
+        return [[*header, name].index(name) for name in (*self._columns, self._optional)]
 
     def _lines(self) -> Iterator[str]:
         """A thousand at a time, since a StringIO of all the text would be four times its size."""

@@ -163,7 +163,8 @@ def _conclude(store: Store, home: Path) -> TournamentResult:
     try:
         run_id = log_tournament(store, findings, [report, *exports], home)
     except ServiceError as error:
-        notes.append(f"The tournament was not logged. {' '.join(str(error).splitlines())}")
+        cause = " ".join(str(error).splitlines())
+        notes.append(f"The tournament was not logged, but --resume tries again. {cause}")
     return TournamentResult(
         **vars(replace(findings.table, notes=[*findings.table.notes, *notes])),
         distinct_games=findings.distinct_games,

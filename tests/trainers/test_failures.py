@@ -17,6 +17,7 @@ from sparring.league import tournament
 from sparring.league.store import Store
 from sparring.players import load
 from sparring.players.runs import RunIndex
+from sparring.players.storage import checksum
 from sparring.trainers import checkpoint, train
 from sparring.trainers.checkpoint import Checkpoint
 from support.runs import SPARRING, stored_games
@@ -72,12 +73,12 @@ def test_a_damaged_checkpoint_can_be_given_up_for_the_one_before(trained, home):
     with pytest.raises(InputError, match=r"checkpoint\.safetensors: .*\nDelete it"):
         resume(home, 20_000)
     (folder / checkpoint.FILE).unlink()
+    unchanged = resume(home, 16_000)
+    assert (unchanged.steps, unchanged.snapshots) == (later.steps, later.snapshots)
+    weights = checkpoint.weights_in(Checkpoint.read(folder).tensors)
+    assert checksum(weights) == load("short", "forest", home=home).checksum
     games, result = stored_games(folder), resume(home, 20_000)
     assert set(games) < set(stored_games(folder))
-    restored, kept = (
-        load(f"short@{s}", "forest", home=home) for s in (later.steps + 1, trained.steps)
-    )
-    assert restored.checksum == kept.checksum
     assert logged_steps(home, result) == sorted(set(logged_steps(home, result)))
 
 
@@ -140,3 +141,11 @@ def test_training_goes_on_without_mlflow_and_its_metrics_arrive_later(
         resume(home, 22_000)
     assert logged_steps(home, result) == RunIndex.read(home / "short").steps
     assert not (home / "short" / outbox.FILE).exists()
+
+
+def test_waiting_metrics_follow_a_run_to_another_mlflow_but_not_into_a_copy(tmp_path):
+    waiting = outbox.Outbox(tmp_path, "old", None)
+    waiting.points.append(("curve", 1.0, 0, 5))
+    waiting.save()
+    assert outbox.Outbox(tmp_path, "new", None).points == []
+    assert outbox.Outbox(tmp_path, "new", "old").points == waiting.points

@@ -135,6 +135,12 @@ def test_files_add_up_but_none_counts_twice(tmp_path):
         rate([tmp_path / "a.csv", tmp_path / ".." / tmp_path.name / "a.csv"])
 
 
+def test_a_result_is_not_seen_inside_a_move(rated):
+    names = '[White "a"][Black "b"]'
+    table = rated(f"{names} 1. 20-14 P*5e\n{names} 1. 10-15 h10-10 1\N{EN DASH}0")
+    assert (table.unfinished, table["a"].wins, table.games) == (1, 1, 1)
+
+
 def test_mixed_encodings_do_not_split_a_player_in_two(tmp_path):
     (tmp_path / "mixed.csv").write_bytes(CSV.encode("cp1252") + "Müller,Bo,1-0".encode())
     with pytest.raises(InputError, match="line 6: this is UTF-8"):

@@ -114,7 +114,7 @@ def test_a_mistake_is_explained_and_leaves_nothing(options, message, tmp_path):
 
 
 def test_a_folder_with_other_files_or_another_writer_is_left_alone(tmp_path):
-    (tmp_path / "report.html").write_text("mine")
+    (tmp_path / ".thesis.partial").write_text("mine")
     with pytest.raises(InputError, match="not empty"):
         play(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
