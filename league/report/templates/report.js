@@ -50,7 +50,7 @@ function makeViewer(section) {
     board.replaceChildren(
       ...cells.map(([fill, label, ink], place) => {
         const cell = document.createElement("div");
-        cell.textContent = label && `${label}\ufe0e`; // never as an emoji
+        cell.textContent = label && `${label.trim()}\ufe0e`; // never as an emoji
         cell.style.cssText = `background: ${fill}; color: ${ink}; --length: ${label.length}`;
         cell.classList.toggle("pale", ink === "white" && label.length === 1);
         cell.classList.toggle("changed", changed.has(place));
