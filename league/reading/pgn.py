@@ -11,14 +11,21 @@ from sparring.league.reading.text import TextFile
 
 TAGS = ("white", "black", "result", "round", "fen")
 
-# Each part takes its common case in one run of characters, and never backtracks.
-_VALUE = r'[^"\\\n]*+(?:(?:\\.|"(?![ \t]*\]))[^"\\\n]*+)*+'  # some programs leave quotes unescaped
-_COMMENT = r'\{[^}\n]*+(?:\n(?!\[\w+ ")[^}\n]*+)*+\}|;[^\n]*+|%(?<![^\n]%)[^\n]*+'
-_GAP = rf"\s*+(?:(?:{_COMMENT})\s*+)*+"
+
+def _any(part: str) -> str:
+    """As often as it comes, never to be given back. Before Python 3.11.5, `(...)*+` is broken."""
+    return f"(?>(?:{part})*)"
+
+
+# Each part takes its common case in one run of characters. Some programs leave quotes unescaped.
+_VALUE = r'[^"\\\n]*+' + _any(r'(?:\\.|"(?![ \t]*\]))[^"\\\n]*+')
+_BRACES = r"\{[^}\n]*+" + _any(r'\n(?!\[\w+ ")[^}\n]*+') + r"\}"
+_COMMENT = rf"{_BRACES}|;[^\n]*+|%(?<![^\n]%)[^\n]*+"
+_GAP = r"\s*+" + _any(rf"(?:{_COMMENT})\s*+")
 _DASH = r"[-:\N{EN DASH}]"
 _ENDING = rf"(?<![\w-])(?:1{_DASH}0|0{_DASH}1|1/2{_DASH}1/2|½{_DASH}½|\*)(?![\w-])"
 _PLAIN = r"[^\[{;%*01½]*+"
-_MOVES = rf"{_PLAIN}(?:(?:{_COMMENT}|(?!{_ENDING})[%*01½]){_PLAIN})*+"
+_MOVES = _PLAIN + _any(f"(?:{_COMMENT}|(?!{_ENDING})[%*01½]){_PLAIN}")
 # Each of TAGS matches only once, since in a file without moves its next use is the next game's.
 # `(?(N)...)` asks whether group N has matched, and they are numbered from 2, after `game`.
 _OURS = "|".join(
@@ -27,9 +34,7 @@ _OURS = "|".join(
 )
 _OTHER = rf'(?!(?i:{"|".join(TAGS)})[ \t])\w++[ \t]++"{_VALUE}"'
 _TAG = rf"\[[ \t]*+(?:{_OURS}|{_OTHER})[ \t]*+\]"
-_SHORTCUT = (
-    r'(?:\[[AC-EG-QS-VX-Z]\w*+ "[^"\n]*+"\]\n(?=\[))*+'  # past tidy tags that cannot be ours
-)
+_SHORTCUT = _any(r'\[[AC-EG-QS-VX-Z]\w*+ "[^"\n]*+"\]\n(?=\[)')  # tidy tags that cannot be ours
 _GAME = re.compile(rf"{_GAP}(?P<game>(?:{_SHORTCUT}{_TAG}{_GAP})*{_MOVES}(?P<ending>{_ENDING})?)")
 
 

@@ -73,7 +73,7 @@ class Table:
 
     def _lines(self) -> Iterator[str]:
         """A thousand at a time, since a StringIO of all the text would be four times its size."""
-        pieces = re.finditer(r"(?:.*+\n){1,1000}+|.+", self._file.text)
+        pieces = re.finditer(r"(?:.*\n){1,1000}|.+", self._file.text)
         return itertools.chain.from_iterable(io.StringIO(piece[0]) for piece in pieces)
 
     def _find_header(self) -> tuple[str, list[str], int]:
