@@ -38,8 +38,8 @@ class Run:
         self.store, self.name, self.labels = store, name, []
         self.policy: dict[int, int] = {}
         """The ids of the main policy's rated snapshots, by step."""
-        tally, scores = store.tally(), store.scores()
-        rated = {*tally.a, *tally.b, *np.flatnonzero(~np.isnan(scores).all(axis=1))}
+        self.tally, self.scores = store.tally(), store.scores_by_player()
+        rated = {*self.tally.a, *self.tally.b, *self.scores}
         for entrant in store.players():
             label = entrant.name if entrant.step is None else f"{name}@{entrant.step}"
             identity = entrant.spec, entrant.checksum
@@ -77,9 +77,8 @@ class CommonScale:
         """By label."""
         if stores[0].game.seats == 1:
             for run in self.runs:
-                for label, scores in zip(run.labels, run.store.scores(), strict=True):
-                    if len(played := scores[~np.isnan(scores)]):
-                        self.strengths.setdefault(label, Strength(*interval(played)))
+                for player, scores in run.scores.items():
+                    self.strengths.setdefault(run.labels[player], Strength(*interval(scores)))
             return
         game = stores[0].game if isinstance(stores[0].game, CompiledGame) else game
         self.scale = scale = self._fit(self._across(games, game, network) if games else [])
@@ -90,7 +89,7 @@ class CommonScale:
     def _fit(self, across: list[Tally]) -> Scale:
         tallies = []
         for run in self.runs:
-            own, numbers = run.store.tally(), np.array([self._numbers[n] for n in run.labels])
+            own, numbers = run.tally, np.array([self._numbers[n] for n in run.labels])
             tallies.append(Tally(numbers[own.a], numbers[own.b], own.rounds))
         whole = functools.reduce(operator.add, tallies + across)
         # Fixed players meet each other in every run, and with one seed in the very same games.

@@ -1,6 +1,5 @@
 """What a store's games show, worked out once for the terminal, the report and the exports."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,8 +43,7 @@ class Findings:
             method = method_of(store)
             scale = Scale.of(names, store.tally(), method)
             table = standings(scale, method)
-            notes = [*table.notes, *_forfeits(store, names, endings), *_repeats(store, names)]
-            table = dataclasses.replace(table, notes=notes)
+            table.notes.extend([*_forfeits(store, names, endings), *_repeats(store, names)])
         table.notes.extend(_unplayed(store, table.games))
         return cls(table, scale, entrants, store.distinct_games(), endings, sprt_of(store))
 

@@ -242,6 +242,11 @@ class Store:
         scores[players.astype(int), rounds.astype(int)] = values
         return scores
 
+    def scores_by_player(self) -> dict[int, Floats]:
+        """Of those who have played alone, by id, in order of round."""
+        played = (own[~np.isnan(own)] for own in self.scores())
+        return {player: own for player, own in enumerate(played) if len(own)}
+
     def tally(self, of: int | None = None) -> Tally:
         """The results of all matches, or of one player's."""
         query, key = "SELECT first, second, score, round FROM games", []

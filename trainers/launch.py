@@ -45,8 +45,7 @@ def train(
     config's name. `resume` continues that run, and `force` deletes it first. `time` is how long
     this call trains. Ctrl-C saves, and returns a result that says `interrupted`.
     """
-    if resume and force:
-        raise InputError("--resume continues a run and --force deletes it: give only one.")
+    check_mode(resume, force)
     recipe, changes = read_recipe(str(config)), read_overrides(overrides)
     flags = {"time": time, "seed": seed, "workers": workers}
     changes |= {key: value for key, value in flags.items() if value is not None}
@@ -104,6 +103,11 @@ def run_folder(home: Path, run_id: str) -> Path:
     if run_id.lower() in RESERVED or run_id.lower().startswith("mlflow"):
         raise InputError(f"The name {run_id!r} is taken by Sparring itself. Give another --run-id.")
     return home / run_id
+
+
+def check_mode(resume: bool, force: bool) -> None:
+    if resume and force:
+        raise InputError("--resume continues a run and --force deletes it: give only one.")
 
 
 def check_vacant(folder: Path, force: bool) -> None:

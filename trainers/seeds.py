@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sparring.envs.errors import InputError
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.league.folders import contents, empty, sole_writer
@@ -15,7 +14,14 @@ from sparring.league.store import Store
 from sparring.players.runs import PathLike, find_home
 from sparring.trainers import checkpoint
 from sparring.trainers.checkpoint import Checkpoint, is_run
-from sparring.trainers.launch import check_vacant, default_id, new_plan, run_folder, train
+from sparring.trainers.launch import (
+    check_mode,
+    check_vacant,
+    default_id,
+    new_plan,
+    run_folder,
+    train,
+)
 from sparring.trainers.recipes import Values, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, SeedsResult, TrainResult
 
@@ -48,8 +54,7 @@ def train_seeds(
     folders = {
         check_seed(n): run_folder(root, f"{stem}-seed{n}") for n in range(seed, seed + count)
     }
-    if resume and force:
-        raise InputError("--resume continues a run and --force deletes it: give only one.")
+    check_mode(resume, force)
     for number, folder in folders.items():
         if not (resume and (number == seed or is_run(folder))):
             check_vacant(folder, force)

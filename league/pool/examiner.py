@@ -54,11 +54,7 @@ class Examiner:
         self._store, self._settings, self._tally = store, settings, store.tally()
         self._measure = exact_measure(store.game)
         self._grades = store.measures(self._measure.key) if self._measure else {}
-        self._scores = {
-            player: own[~np.isnan(own)]
-            for player, own in enumerate(store.scores())
-            if not np.isnan(own).all()
-        }
+        self._scores = store.scores_by_player()
         self._anchors: dict[int, Player] = {}
         for anchor in anchors:
             if (entrant := store.entrant_of(anchor)) is None:
