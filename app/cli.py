@@ -3,16 +3,14 @@
 import contextlib
 import dataclasses
 import io
-import signal
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from sparring import terminal
+from sparring import cluster_cli, terminal
 from sparring.options import (
     Address,
     Anchors,
@@ -25,8 +23,6 @@ from sparring.options import (
     Seed,
     Workers,
 )
-
-MISTAKE, INTERRUPTED = 2, 130  # exit statuses
 
 app = typer.Typer(
     help="Train game-playing agents by self-play, and rate them with error bars.",
@@ -66,7 +62,7 @@ def train(
     from sparring import trainers
 
     result: trainers.TrainResult | trainers.SeedsResult
-    with _stoppable(), terminal.progress_line("Starting") as line:
+    with terminal.stoppable(), terminal.progress_line("Starting") as line:
         options: dict[str, Any] = {
             "run_id": run_id,
             "resume": resume,
@@ -87,7 +83,7 @@ def train(
     else:
         terminal.print_training(result, home)
     if result.interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise typer.Exit(terminal.INTERRUPTED)
 
 
 @app.command()
@@ -147,7 +143,7 @@ def tournament(
     from sparring import league
     from sparring.league.ratings.method import read_anchors
 
-    with _stoppable(), terminal.progress_line("Starting") as line:
+    with terminal.stoppable(), terminal.progress_line("Starting") as line:
         result = league.tournament(
             game,
             players,
@@ -190,7 +186,7 @@ def rate(
     from sparring import league
     from sparring.league.ratings.method import PRIOR, read_anchors
 
-    with _stoppable(), terminal.progress_line("Rating"):
+    with terminal.stoppable(), terminal.progress_line("Rating"):
         fixed, draws = read_anchors(anchors or []), PRIOR if prior is None else prior
         table = league.rate(files, anchors=fixed, prior=draws, first_mover=first_mover)
     if as_json:
@@ -217,7 +213,7 @@ def evaluate(
     from sparring.league import evaluation
     from sparring.players import load
 
-    with _stoppable(), terminal.progress_line("Evaluating"):
+    with terminal.stoppable(), terminal.progress_line("Evaluating"):
         loaded = load(player, game, home=home)
         figures = evaluation.evaluate(loaded, games, seed, workers, address)
     named = {"game": loaded.game.spec, "player": loaded.name, "games": games}
@@ -259,7 +255,7 @@ def report(
     from sparring.players.runs import find_home
 
     root = find_home(home)
-    with _stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
+    with terminal.stoppable(), terminal.progress_line("Writing"), contextlib.ExitStack() as stack:
         first, *more = (stack.enter_context(Store.find(run, root)) for run in runs)
         with room_in(root if more else first.folder):
             page = write_comparison([first, *more], root, games) if more else write_report(first)
@@ -276,7 +272,7 @@ def export(run: Run, home: Home = None, as_json: Json = False) -> None:
     from sparring.players.runs import find_home
 
     store = Store.find(run, find_home(home))
-    with store, _stoppable(), terminal.progress_line("Writing"), room_in(store.folder):
+    with store, terminal.stoppable(), terminal.progress_line("Writing"), room_in(store.folder):
         files = write_files(store, Findings.of(store))
     if as_json:
         terminal.print_json({"exports": files})
@@ -316,28 +312,22 @@ def ui(
     serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
 
 
-@contextlib.contextmanager
-def _stoppable() -> Iterator[None]:
-    """Ctrl-C and SIGTERM alike end the block in good order, and say what was kept."""
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt as stop:
-        print("Stopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
-    finally:
-        signal.signal(signal.SIGTERM, usual)
+app.command(context_settings={"ignore_unknown_options": True})(cluster_cli.submit)
+app.add_typer(cluster_cli.jobs, name="jobs")
+app.command()(cluster_cli.fetch)
 
 
-def main() -> None:
+def main(words: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets a line or two on stderr, and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
     try:
-        status = app(sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False)
+        status = app(
+            words or sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False
+        )
     except Exception as error:
         from sparring.envs.errors import InputError
-        from sparring.infra.errors import ServiceError
+        from sparring.infra.errors import MISTAKE, ServiceError
 
         if isinstance(error, typer.TyperException):
             terminal.print_error(f"{error.format_message()} See --help.")

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import shlex
+import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import typer
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from sparring.league import Sprt, Standings, TournamentResult
     from sparring.trainers import Progress, SeedsResult, TrainResult
 
+INTERRUPTED = 130  # the exit status
 PLAIN_SECONDS = 5.0  # between progress lines, where stderr is not a terminal
 
 
@@ -67,6 +70,19 @@ def progress_line(text: str) -> Iterator[ProgressLine]:
         yield ProgressLine(display, text)
 
 
+@contextlib.contextmanager
+def stoppable() -> Iterator[None]:
+    """Ctrl-C and SIGTERM alike end the block in good order, and say what was kept."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        print("Stopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
 def print_json(values: Mapping[str, Any]) -> None:
     print(json.dumps(values, default=str, allow_nan=False))
 
@@ -85,7 +101,8 @@ def print_figures(figures: Mapping[str, Any], as_json: bool = False) -> None:
 
 
 def print_training(result: "TrainResult | SeedsResult", home: Path | None) -> None:
-    from sparring.infra.tracking import tracking_uri, without_password
+    from sparring.envs.shipped import in_job
+    from sparring.infra.tracking import is_server, tracking_uri, without_password
 
     if result.interrupted:
         print("Stopped and saved. To carry on, repeat the command with --resume and no --time.")
@@ -102,8 +119,9 @@ def print_training(result: "TrainResult | SeedsResult", home: Path | None) -> No
         if run is not runs[-1]:
             print_figures(figures)
             print()
-    uri = without_password(tracking_uri(runs[0].report.parent.parent))
-    mlflow = f"{uri} (open it with `{_ui_command(home)}`)"
+    mlflow = without_password(uri := tracking_uri(runs[0].report.parent.parent))
+    if not (is_server(uri) or in_job()):
+        mlflow += f" (open it with `{_ui_command(home)}`)"
     print_figures(figures | {"report": result.report, "MLflow": mlflow})
 
 
@@ -159,6 +177,14 @@ def print_catalogue(sections: Mapping[str, Mapping[str, str]]) -> None:
         for place, (name, summary) in enumerate(entries.items() or [("none yet", "")]):
             table.add_row("" if place else section, name, summary)
     _console().print(table)
+
+
+def print_jobs(rows: Sequence[Mapping[str, str]]) -> None:
+    columns = [Column(title, no_wrap=True) for title in ("Job", "Status", "Started")]
+    table = Table(*columns, Column("Command", overflow="fold"), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row.values())
+    _console().print(table if rows else "The cluster has no jobs of Sparring's.")
 
 
 def _console() -> Console:

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from sparring.envs import shipped
 from sparring.envs.errors import InputError, unknown
 
 
@@ -29,7 +30,7 @@ def anchored(spec: str) -> str:
     if not (file.endswith(".py") and name.isidentifier()):
         raise InputError(f"Say what to take from {spec}, as in path/to/file.py:name.")
     try:
-        return f"{Path(file).expanduser().resolve()}:{name}"
+        return f"{shipped.full_name(file) or Path(file).expanduser().resolve()}:{name}"
     except (OSError, RuntimeError, ValueError):
         raise InputError(f"There is no file {file!r}.") from None
 
@@ -37,7 +38,7 @@ def anchored(spec: str) -> str:
 def load_object(spec: str) -> Any:
     """Run the file, once in each process, and return the function or class that `spec` names."""
     file, _, name = anchored(spec).rpartition(":")
-    members = vars(_module(Path(file)))
+    members = vars(_module(shipped.located(file)))
     if not callable(members.get(name)):
         known = [key for key, value in members.items() if callable(value) and key[0] != "_"]
         raise unknown(f"function or class in {file}:", name, known)
@@ -67,7 +68,8 @@ def _module(path: Path) -> ModuleType:
     try:
         path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        hint = " Name it in the command, so that it is shipped." * shipped.in_job()
+        raise InputError(f"Cannot read {path}: {error.strerror}.{hint}") from None
     # A name of its own keeps a file called `gymnasium.py` or `test.py` from replacing that module.
     name = f"user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)

@@ -1,41 +1,69 @@
-"""Whether the Ray cluster that this process has joined has cores for so many workers."""
+"""Whether the Ray cluster that this process has joined has room for so many workers."""
 
 import logging
 
 from sparring.infra.errors import ServiceError
 
+ADMITTED = "Starting work"
+"""Begins the line that is logged once nothing more can be refused."""
+
 log = logging.getLogger(__name__)
 
 
-def cluster_cores() -> int:
+def present(resource: str = "CPU") -> int:
     import ray
 
-    return int(ray.cluster_resources().get("CPU", 0))
+    return int(ray.cluster_resources().get(resource, 0))
 
 
-def require_cores(workers: int, shared: bool = False) -> None:
-    """Refuse what can never be met, since Ray would wait for it for ever, and say if it waits.
-
-    Only on a cluster that is `shared` can other work be in the way.
-    """
+def nodes_with_cores() -> int:
     import ray
 
-    present = cluster_cores()
-    if workers > present:
-        most = max(present, _most_cores())
-        if workers > most:
-            grown = f", and at most {most:,} after autoscaling" if most > present else ""
-            raise ServiceError(
-                f"{workers:,} workers need a core each, and the cluster has {present:,}{grown}. "
-                "Lower --workers, or add nodes."
-            )
-        log.warning("Waiting for the autoscaler: the cluster has %d cores of %d.", present, workers)
-    elif shared and workers > (free := int(ray.available_resources().get("CPU", 0))):
-        log.warning("Other work holds the cluster's cores: %d of %d are free.", free, workers)
+    return sum(node["Alive"] and node["Resources"].get("CPU", 0) >= 1 for node in ray.nodes())
 
 
-def _most_cores() -> int:
+def most(resource: str) -> int:
     """As the autoscaler's limits allow. Only its version 2 publishes them."""
     from ray._private.state import state
 
-    return int((state.get_max_resources_from_cluster_config() or {}).get("CPU", 0))
+    return int((state.get_max_resources_from_cluster_config() or {}).get(resource, 0))
+
+
+def require(workers: int, learners: int = 0, gpus: int = 0, shared: bool = False) -> None:
+    """Refuse what can never be met, since Ray would wait for it for ever, and say if it waits.
+
+    Each worker and learner takes a core. Only on a `shared` cluster can other work be in the way.
+    """
+    takers = _counted(workers, "worker") + (
+        f" and {_counted(learners, 'learner')}" * bool(learners)
+    )
+    fewer = "--workers or num_learners" if learners else "--workers"
+    needs = [
+        ("CPU", "core", workers + learners, takers, fewer),
+        ("GPU", "GPU", gpus, _counted(gpus, "learner"), "num_learners"),
+    ]
+    waits = [_wait(*need, shared) for need in needs if need[2]]
+    for wait in filter(None, waits):
+        log.warning(wait)
+    log.info("%s with %s.", ADMITTED, takers)
+
+
+def _wait(resource: str, unit: str, count: int, takers: str, setting: str, shared: bool) -> str:
+    """What the request has to wait for, if anything."""
+    import ray
+
+    now, wanted = present(resource), _counted(count, unit)
+    if count <= now:
+        free = int(ray.available_resources().get(resource, 0)) if shared else now
+        return f"Waiting for other work to end: {wanted} wanted, {free:,} free." * (count > free)
+    if count <= (limit := most(resource)):
+        return f"Waiting for the autoscaler: {wanted} wanted, and the cluster has {now:,}."
+    grown = f", and at most {limit:,} after autoscaling" if limit > now else ""
+    raise ServiceError(
+        f"{takers} would take {wanted}, and the cluster has {now:,}{grown}. "
+        f"Lower {setting}, or add nodes."
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

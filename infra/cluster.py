@@ -92,9 +92,7 @@ def kept_local() -> Iterator[Callable[[], contextlib.AbstractContextManager[None
         }
 
         # Authentication stays on, with a token that lives only as long as this Ray.
-        stack.enter_context(
-            _environment({**LOOPBACK_ONLY, "RAY_AUTH_TOKEN": secrets.token_hex(32)})
-        )
+        stack.enter_context(environment({**LOOPBACK_ONLY, "RAY_AUTH_TOKEN": secrets.token_hex(32)}))
         AuthenticationTokenLoader.instance().reset_cache()
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
 
@@ -104,7 +102,7 @@ def kept_local() -> Iterator[Callable[[], contextlib.AbstractContextManager[None
         )
         ray_constants.ENABLE_RAY_CLUSTER = False
 
-        yield lambda: _environment(borrowed_home)
+        yield lambda: environment(borrowed_home)
 
 
 def _join(address: str) -> None:
@@ -141,7 +139,7 @@ def muted(phrase: bytes) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

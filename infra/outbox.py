@@ -15,17 +15,17 @@ Point = tuple[str, float, int, int]
 
 
 class Outbox:
-    def __init__(self, folder: Path | None, run_id: str, earlier_id: str | None) -> None:
-        """Take up what was left in `folder` for the MLflow run that this one continues."""
+    def __init__(self, folder: Path | None, run_id: str | None) -> None:
+        """Take up what was left in `folder` for that MLflow run, or for one yet to be made."""
         self.points: list[Point] = []
-        self._path, self._run_id = folder and folder / FILE, run_id
+        self._path, self.run_id = folder and folder / FILE, run_id
         if not (self._path and self._path.exists()):
             return
         try:
             fields = json.loads(self._path.read_bytes())
             if not STAMP.items() <= fields.items():
                 raise ValueError("it is of another format, or of a newer version")
-            if fields["run_id"] == earlier_id:
+            if fields["run_id"] in (run_id, None):
                 self.points = [(key, value, at, step) for key, value, at, step in fields["points"]]
         except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
             raise ServiceError(
@@ -39,7 +39,7 @@ class Outbox:
         partial = self._path.with_name(f".{FILE}.{os.getpid()}.partial")
         with contextlib.suppress(OSError):
             if self.points:
-                fields = {**STAMP, "run_id": self._run_id, "points": self.points}
+                fields = {**STAMP, "run_id": self.run_id, "points": self.points}
                 partial.write_text(json.dumps(fields))
                 partial.replace(self._path)
             else:

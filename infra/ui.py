@@ -13,7 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sparring.infra.errors import ServiceError
-from sparring.infra.tracking import NO_CALLS_HOME, artifact_root, follow_move, tracking_uri
+from sparring.infra.tracking import (
+    NO_CALLS_HOME,
+    artifact_root,
+    follow_move,
+    is_shared,
+    tracking_uri,
+)
 
 HOST = "127.0.0.1"
 ONLY_TRACKING = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
@@ -21,7 +27,7 @@ ONLY_TRACKING = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_A
 
 def serve(home: Path, port: int, on_ready: Callable[[str], None]) -> None:
     """Run MLflow's server until a signal ends it. `on_ready` gets the address to open."""
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (home / "mlflow.db").is_file():
+    if not is_shared() and not (home / "mlflow.db").is_file():
         raise ServiceError(f"{home} has no experiments yet. Train first, or name another --home.")
     try:
         socket.create_server((HOST, port)).close()

@@ -1,10 +1,13 @@
 """Spreading independent jobs over Ray workers."""
 
+import functools
 import itertools
+import os
+import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeVar
 
-from sparring.infra.capacity import cluster_cores, require_cores
+from sparring.infra.capacity import present, require
 from sparring.infra.cluster import ray_session, usable_cores
 
 Job = TypeVar("Job")
@@ -29,6 +32,7 @@ def run_jobs(
     first = list(itertools.islice(waiting, usable_cores() if workers is None else workers))
     waiting = itertools.chain(first, waiting)
     if not first:
+        require(0)
         for job, needed in waiting:
             yield job, function(job, *(inputs[index] for index in needed))
         return
@@ -36,15 +40,15 @@ def run_jobs(
     import ray
 
     with ray_session(len(first), address) as shared:  # no more workers than jobs
-        workers = max(cluster_cores(), 1) if workers is None else len(first)
-        require_cores(workers, shared)
-        task: Any = ray.remote(scheduling_strategy="SPREAD")(function)
+        workers = max(present(), 1) if workers is None else len(first)
+        require(workers, shared=shared)
+        task: Any = ray.remote(scheduling_strategy="SPREAD")(_on_one_thread)
         stored = [ray.put(value) for value in inputs]
         running: dict[Any, Job] = {}
         try:
             while True:
                 for job, needed in itertools.islice(waiting, workers - len(running)):
-                    running[task.remote(job, *(stored[index] for index in needed))] = job
+                    running[task.remote(function, job, *(stored[index] for index in needed))] = job
                 if not running:
                     return
                 (finished,), _ = ray.wait(list(running))
@@ -54,3 +58,19 @@ def run_jobs(
         finally:
             for unwanted in running:
                 ray.cancel(unwanted, force=True)
+
+
+@functools.cache
+def keep_to_one_thread() -> None:
+    """A worker has one core. Ray sees to that only where OMP_NUM_THREADS is not set already."""
+    from threadpoolctl import threadpool_limits
+
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    threadpool_limits(1)  # for the libraries that have read those already
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+def _on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:
+    keep_to_one_thread()
+    return function(*arguments)

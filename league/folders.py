@@ -4,7 +4,7 @@ import contextlib
 import errno
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import filelock
@@ -57,6 +57,13 @@ def room_in(folder: Path) -> Iterator[None]:
 def contents(folder: Path) -> list[Path]:
     """What a folder holds besides its lock and half-written files. Nothing, if it is absent."""
     return [p for p in folder.glob("*") if p.name != LOCK and not PARTIAL.fullmatch(p.name)]
+
+
+def files_in(folder: Path, but: Collection[str] = ()) -> list[str]:
+    """The names of the files that a copy of a run or a tournament needs."""
+    paths = [*contents(folder), *contents(folder / "snapshots")]
+    names = (p.relative_to(folder).as_posix() for p in paths if p.is_file() and not p.is_symlink())
+    return sorted(name for name in names if name not in but and not name.endswith("-journal"))
 
 
 def empty(folder: Path, last: str) -> None:

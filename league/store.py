@@ -101,6 +101,10 @@ class Store:
     def commit(self) -> None:
         self._db.commit()
 
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        """As of one commit, even while another process writes."""
+        self._db.backup(target)
+
     def change_settings(self, **changes: Any) -> None:
         self.settings |= changes
         self._db.execute("UPDATE settings SET json = ?", [json.dumps(FORMAT.stamp(self.settings))])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from sparring.envs import shipped
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.foreign.game import ForeignGame
@@ -158,10 +159,10 @@ def _built_in(head: str, game: Game) -> Player:
 def snapshot_paths(head: str, home: Path) -> dict[str, Path]:
     """The files that `head` means now, each under a spec that will always mean it."""
     if head.endswith(SUFFIX):
-        path = absolute(head)
+        path = absolute(shipped.located(head))
         if not path.is_file():
             raise InputError(f"There is no snapshot at {path}.")
-        return {str(path): path}
+        return {str(shipped.full_name(head) or path): path}
     run_id, at, which = head.partition("@")
     runs = list_runs(home)
     if run_id not in runs:

@@ -3,7 +3,6 @@
 import hashlib
 import reprlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sparring.envs.arrays import Ints
 from sparring.envs.errors import InputError
 from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
+from sparring.envs.shipped import located
 from sparring.envs.user_code import blaming, load_object
 from sparring.players.player import Player, Turns
 
@@ -23,7 +23,7 @@ class UsersPlayer(Player):
         super().__init__(game)
         self._source, self._options = source, options
         self._pick = self._make()
-        self.checksum = hashlib.sha256(Path(source.rpartition(":")[0]).read_bytes()).hexdigest()
+        self.checksum = hashlib.sha256(located(source.rpartition(":")[0]).read_bytes()).hexdigest()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_pick": None}  # a worker calls the factory itself

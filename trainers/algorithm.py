@@ -5,7 +5,7 @@ import math
 import tempfile
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ from sparring.trainers.checkpoint import ADAM, AVERAGE, weights_in
 from sparring.trainers.learner import SLOW, BatchLearner
 from sparring.trainers.ledger import joined
 from sparring.trainers.module import MaskedModule
+from sparring.trainers.placement import our_placement
 from sparring.trainers.runner import ORDERS, RESULTS, BatchedRunner, Learner, Orders
 from sparring.trainers.settings import Settings
 
@@ -70,8 +71,11 @@ class SelfPlay(Algorithm):
     learner_group: Any
 
     @classmethod
-    def build(cls, game: Game, settings: Settings, runners: int) -> Self:
-        """Ray must be running already: otherwise RLlib starts one, with Ray's defaults."""
+    def build(cls, game: Game, settings: Settings, runners: int, gpus: int = 0) -> Self:
+        """Ray must be running already: otherwise RLlib starts one, with Ray's defaults.
+
+        `gpus` are for remote learners. The driver's own takes the GPU of its machine.
+        """
         if not ray.is_initialized():
             raise RuntimeError("Build the algorithm inside ray_session().")
         # RLlib warns about its own deprecated internals whenever a module is built.
@@ -80,11 +84,14 @@ class SelfPlay(Algorithm):
         config = cls.get_default_config()
         config.game, config.settings = game, settings
         config.env_runners(num_env_runners=runners, env_runner_cls=cls.runner_class)
-        on_gpu = settings.device != "cpu" and torch.cuda.is_available()
-        config.learners(num_gpus_per_learner=int(on_gpu))
+        learners = settings.num_learners
+        on_gpu = bool(gpus) if learners else settings.device != "cpu" and torch.cuda.is_available()
+        config.learners(
+            num_learners=learners, num_cpus_per_learner=1, num_gpus_per_learner=int(on_gpu)
+        )
         config.debugging(seed=settings.seed % 2**31, log_level="ERROR")
         # A false alarm about every remote runner: the group does keep those arguments alive.
-        with muted(b"has constructor arguments in the object store"):
+        with muted(b"has constructor arguments in the object store"), our_placement():
             return cls(config)
 
     @classmethod
@@ -97,19 +104,30 @@ class SelfPlay(Algorithm):
         self.game: Game = config.game
         self.lineup = [Opponent(1.0, None)]
         self.learner, self.progress = Learner(), 0.0
+        if config.num_learners > 1:
+            (place,) = self._ask_learners(lambda first: first.team.host(), remote_actor_ids=[0])
+            self._ask_learners(lambda learner: learner.join_team(place))
+            self.load_tensors(self.tensors())  # each has drawn weights of its own
 
     @abstractmethod
     def learn(self, columns: dict[str, Array]) -> dict[str, float]:
         """Make use of one iteration's samples, by way of `update`, and return figures to log."""
 
     def update(self, columns: dict[str, Array]) -> dict[str, float]:
-        """Have the learner go through a batch."""
-        batch = MultiAgentBatch(
-            {DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[Columns.OBS])
-        )
+        """Have the learners go through a batch. They share it out in turn, like cards."""
+        learners, size = max(self.config.num_learners, 1), len(columns[Columns.OBS])
+        dealt = math.ceil(size / learners) * learners  # so the first few may come twice
+        shares = [columns]
+        if learners > 1:
+            hands = (np.arange(dealt) % size).reshape(-1, learners).T
+            shares = [{key: column[rows] for key, column in columns.items()} for rows in hands]
+        batches = [
+            MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(share)}, dealt // learners)
+            for share in shares
+        ]
+        data = {"batches": batches} if self.config.num_learners else {"batch": batches[0]}
         clock = {STEPS: self.steps, "progress": self.progress, "is_main": self.learner.role == MAIN}
-        (figures,) = self.learner_group.update(batch=batch, timesteps=clock)
-        return dict(figures)
+        return dict(self.learner_group.update(**data, timesteps=clock)[0])
 
     def training_step(self) -> None:
         samples = self._sample()
@@ -184,6 +202,10 @@ class SelfPlay(Algorithm):
         """Tune would make an empty folder under ~/ray_results for every algorithm."""
         self._scratch = tempfile.TemporaryDirectory(prefix="sparring-rllib-")
         self._logdir = self._scratch.name
+
+    def _ask_learners(self, question: Callable[[Any], Any], **options: Any) -> list[Any]:
+        group = self.learner_group
+        return list(group._get_results(group.foreach_learner(question, **options)))
 
     def _module_state(self) -> Any:
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")

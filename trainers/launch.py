@@ -1,28 +1,32 @@
 """`train`: everything that can be refused is checked here, before Ray starts or a file changes."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.registry import find_game
-from sparring.infra.capacity import cluster_cores, require_cores
-from sparring.infra.cluster import ray_session
+from sparring.infra.mirror import find_copy
+from sparring.infra.tracking import is_shared
 from sparring.league import store
 from sparring.league.folders import contents, sole_writer
+from sparring.league.transfer import receiving
 from sparring.players.registry import RESERVED
 from sparring.players.runs import PathLike, find_home, list_runs, snapshot_path
 from sparring.players.snapshot import SUFFIX, Snapshot
 from sparring.trainers.checkpoint import Checkpoint, first_tensors, is_run
-from sparring.trainers.plan import CORES_PER_RUNNER, Plan
+from sparring.trainers.crew import hired
+from sparring.trainers.plan import Plan
 from sparring.trainers.recipes import Values, flatten, read_overrides, read_recipe, resolve
 from sparring.trainers.results import Progress, TrainResult
 from sparring.trainers.settings import Settings
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 FIXED = ("game", "algorithm", "network")  # a run's weights and ratings depend on these
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -58,16 +62,15 @@ def train(
         plan = new_plan(recipe | changes, folder)
         return plan, Checkpoint(folder.name, _dotted(plan), recipe, _pins(plan))
 
+    if resume:
+        recover(folder)
     prepare()  # so that a mistake leaves no folder behind
     with sole_writer(folder):
         plan, state = prepare()  # now that no other process can be changing the run
         from sparring.trainers.run import run  # RLlib takes seconds to import
 
-        with ray_session(plan.runners, address) as shared:
-            if shared and plan.settings.workers is None:
-                plan = replace(plan, runners=cluster_cores() // CORES_PER_RUNNER)
-            require_cores(plan.runners, shared)
-            return run(plan, state, on_progress or (lambda _: None))
+        with hired(plan.settings, address) as crew:
+            return run(plan, crew, state, on_progress or (lambda _: None))
 
 
 def new_plan(values: Values, folder: Path) -> Plan:
@@ -120,6 +123,14 @@ def check_vacant(folder: Path, force: bool) -> None:
             f"The run {folder.name!r} exists. Add --resume to continue it or --force to replace "
             "it, or give another --run-id."
         )
+
+
+def recover(folder: Path) -> None:
+    """If the home lacks the run and a shared MLflow has it, bring it back from there."""
+    if is_shared() and not contents(folder) and (copy := find_copy(folder.parent, folder.name)):
+        log.warning("%s is not in this home, so it is taken from %s.", folder.name, copy)
+        with receiving(folder) as staged:
+            copy.download(staged)
 
 
 def _continue(

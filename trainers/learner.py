@@ -2,6 +2,9 @@
 
 RLlib's generic loop slices batch objects, logs and checks gradients at every minibatch, which
 doubles the cost of a small network's update. This one keeps to tensors until the batch is done.
+
+Several learners each get an equal share of the batch and of every minibatch, and average their
+gradients. So they take the steps that one would, and their weights stay the same.
 """
 
 import copy
@@ -11,10 +14,13 @@ from typing import Any
 
 import torch
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
+from sparring.infra.workers import keep_to_one_thread
 from sparring.players.networks.network import Network
+from sparring.trainers.placement import Team
 from sparring.trainers.schedule import value_at
 from sparring.trainers.settings import Settings
 
@@ -30,7 +36,10 @@ class BatchLearner(TorchLearner):
     config: Any
 
     def build(self) -> None:
+        if self.config.num_learners:
+            keep_to_one_thread()
         super().build()
+        self.team = Team(max(self.config.num_learners, 1))
         self.settings: Settings = self.config.settings
         self.network: Network = self.module[DEFAULT_MODULE_ID].network
         self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
@@ -38,6 +47,9 @@ class BatchLearner(TorchLearner):
         self.steps, self.progress, self.is_main = 0, 0.0, True
         self.figures: Tensors = {}
         """What to log about the last minibatch."""
+
+    def join_team(self, place: tuple[str, int]) -> None:
+        self.team.join(place, self._learner_index, self.device)
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = self.get_parameters(self.module[module_id])
@@ -71,15 +83,25 @@ class BatchLearner(TorchLearner):
             loss = self.compute_loss_for_module(batch=minibatch, fwd_out=out)
             optimizer.zero_grad()
             loss.backward()
+            if self.team.size > 1:
+                self.team.average([_gradient(parameter) for parameter in parameters])
             torch.nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm, foreach=True)
             optimizer.step()
             history.append(torch.stack(list(self.figures.values())).detach())
         self._weights_seq_no += 1
-        means = torch.stack(history).mean(dim=0).tolist()
-        return dict(zip(self.figures, means, strict=True), learning_rate=rate)
+        means = torch.stack(history).mean(dim=0)
+        self.team.average([means, *(b for b in module.buffers() if b.is_floating_point())])
+        return dict(zip(self.figures, means.tolist(), strict=True), learning_rate=rate)
+
+    def parts(self, batch: Tensors) -> int:
+        """The number of minibatches in one pass."""
+        share = len(batch[Columns.OBS])
+        parts = round(share * self.team.size / self.settings.learning.minibatch_size)
+        return min(max(parts, 1), share)
 
     def fit_unit(self, size: Tensor) -> None:
         """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""
+        self.team.average([size])
         self.network.unit.lerp_(size.clamp(min=1), UNIT_RATE)
 
     def follow(self, rate: float) -> None:
@@ -99,3 +121,12 @@ class BatchLearner(TorchLearner):
         super().set_state(state)
         if SLOW in state:
             self.slow.load_state_dict({name: torch.tensor(a) for name, a in state[SLOW].items()})
+
+    def _make_modules_ddp_if_necessary(self) -> None:
+        """The `team` does its work. DDP would stall where a share has no turn of some seat."""
+
+
+def _gradient(parameter: Tensor) -> Tensor:
+    if parameter.grad is None:
+        parameter.grad = torch.zeros_like(parameter)
+    return parameter.grad

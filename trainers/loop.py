@@ -8,7 +8,9 @@ from statistics import fmean
 
 from sparring.envs.arrays import Array
 from sparring.envs.errors import InputError
-from sparring.infra.tracking import Tracker
+from sparring.infra.memory import release_freed
+from sparring.infra.tracker import Tracker
+from sparring.league.folders import files_in
 from sparring.league.pool.matchmaking import Matchmaker
 from sparring.league.pool.snapshots import Pool
 from sparring.league.report import write_report
@@ -17,6 +19,7 @@ from sparring.players.networks.player import NetworkPlayer
 from sparring.players.player import Player
 from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
+from sparring.trainers import checkpoint
 from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import Checkpoint, ExploiterState, weights_in, write_replay
 from sparring.trainers.exploiters import Exploiter
@@ -95,9 +98,11 @@ class Loop:
         if due or finished or seconds - self._saved >= SAVE_SECONDS:
             self._save()
             self._admit_exploiters()
-        if due:
-            self._admit(self._snapshot(state.steps, algorithm.weights()))
-            self._snapshot_step = state.steps
+            if due:
+                self._admit(self._snapshot(state.steps, algorithm.weights()))
+                self._snapshot_step = state.steps
+            self._mirror()
+            release_freed()
         if seconds - self._saved_replay >= REPLAY_SECONDS:
             self._save_replay()
 
@@ -114,11 +119,13 @@ class Loop:
         self._save_replay()
         self._admit(self._snapshot(state.steps, self._algorithm.weights()))
         self._rate(state.steps)
+        self._tracker.connect(at_once=True)
         self._save()  # with the time that took
         report = write_report(self._store)
         self._tracker.log_artifact(report)
         self._tracker.log_artifact(folder / "config.yaml")
         self._tracker.log_artifact(snapshot_path(folder, state.steps), "snapshots")
+        self._mirror(at_once=True)
         elo, mean_score = self._elo_and_score()
         return TrainResult(
             run_id=folder.name,
@@ -174,11 +181,15 @@ class Loop:
 
     def _save(self) -> None:
         state = self._state
-        state.tensors = self._algorithm.tensors()
+        state.tensors, state.mlflow_run_id = self._algorithm.tensors(), self._tracker.connect()
         state.write(self._plan.folder)
         self._saved = state.seconds
         self._log()
         self._tracker.flush()
+
+    def _mirror(self, at_once: bool = False) -> None:
+        folder, spare = self._plan.folder, (checkpoint.PREVIOUS, checkpoint.REPLAY_FILE)
+        self._tracker.mirror(folder, lambda: files_in(folder, spare), self._state.steps, at_once)
 
     def _save_replay(self) -> None:
         write_replay(self._plan.folder, self._algorithm.memory())

@@ -11,14 +11,12 @@ from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.options import split_commas
 from sparring.envs.registry import find_game
-from sparring.infra.cluster import usable_cores
 from sparring.league.pool.matchmaking import Opponent
 from sparring.players.player import Player
 from sparring.players.registry import load, snapshot_paths
 from sparring.players.snapshot import Snapshot
 from sparring.trainers.settings import Phase, Settings
 
-CORES_PER_RUNNER = 4  # the learner does most of the work, and a remote runner takes 500 MB
 MAX_REPLAY_GB = 32
 TRIAL_GAMES = 8
 
@@ -36,7 +34,6 @@ class Plan:
     settings: Settings
     folder: Path
     game: Game
-    runners: int
     stages: list[Stage]
     rivals: dict[str, Player]
     """The anchors and baselines, by their specs in the settings. Each snapshot meets them all."""
@@ -67,9 +64,7 @@ class Plan:
             usual = settings.self_play.play_against_latest_model_ratio
             stages.append(Stage(variant, baselines, usual if ratio is None else ratio))
         _check_learner(settings, game)
-        fitted = usable_cores() // CORES_PER_RUNNER
-        runners = fitted if settings.workers is None else settings.workers
-        return cls(settings, folder, game, runners, stages, rivals)
+        return cls(settings, folder, game, stages, rivals)
 
     def first_weights(self) -> Snapshot | None:
         """The snapshot of `init_from`. It may come from another variant with the same spaces."""
@@ -142,13 +137,14 @@ def _check_learner(settings: Settings, game: Game) -> None:
                 f"The replay would take {size:,.0f} GB, and the limit is {MAX_REPLAY_GB}. "
                 "Lower dqn.capacity."
             )
-    if settings.network.kind == "mlp" and settings.device != "cuda":
+    needs_gpu_here = settings.device == "cuda" and not settings.num_learners
+    if settings.network.kind == "mlp" and not needs_gpu_here:
         return  # that fits any game, which spares a mistake further on the wait for torch
     import torch
 
     from sparring.players.networks.network import Network
 
-    if settings.device == "cuda" and not torch.cuda.is_available():
+    if needs_gpu_here and not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no GPU. Set device=auto.")
     batch = game.batch(np.arange(TRIAL_GAMES))
     inputs = batch.observe(*batch.waiting()), batch.listed(*batch.waiting())

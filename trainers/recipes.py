@@ -10,6 +10,7 @@ import yaml
 
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.options import nested, split_pairs
+from sparring.envs.shipped import located
 from sparring.players.runs import absolute
 from sparring.trainers.settings import Settings
 
@@ -25,7 +26,7 @@ def shipped() -> dict[str, str]:
 
 def read_recipe(config: str) -> Values:
     """The keys that a shipped config or a YAML file sets, dotted."""
-    path, named = absolute(config), shipped()
+    path, named = absolute(located(config)), shipped()
     if config in named:
         values = _parse(named[config], config)
     elif path.is_file():

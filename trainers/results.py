@@ -36,7 +36,8 @@ class TrainResult:
     interrupted: bool
     """Whether a signal stopped the run before its budget was spent."""
     report: Path
-    mlflow_run_id: str
+    mlflow_run_id: str | None
+    """None if MLflow's server has been down since the run began."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class SeedsResult:
     """Of all the runs together, as are `steps_per_second` and `snapshots`."""
     steps_per_second: float
     snapshots: int
-    mlflow_run_id: str
+    mlflow_run_id: str | None
     """That of the first run."""
     interrupted: bool
     report: Path

@@ -13,13 +13,14 @@ import yaml
 
 from sparring.infra.errors import ServiceError
 from sparring.infra.signals import stop_requests
-from sparring.infra.tracking import Tracker
+from sparring.infra.tracker import Tracker
 from sparring.league.folders import empty
 from sparring.league.store import FILE, Store
 from sparring.players.storage import write_atomically
 from sparring.trainers import checkpoint
 from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import Checkpoint, first_tensors, read_replay
+from sparring.trainers.crew import Crew
 from sparring.trainers.loop import Loop
 from sparring.trainers.plan import Plan
 from sparring.trainers.results import Progress, TrainResult
@@ -29,16 +30,21 @@ ALGORITHMS = {
     "dqn": "sparring.trainers.dqn.algorithm:SelfPlayDQN",
 }
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
-INCIDENTAL = {"seed", "time", "steps", "workers", "device"}  # to whether two runs are one recipe's
+INCIDENTAL = {"seed", "time", "steps", "workers", "num_learners", "device"}
+"""Runs that differ only in these are of one recipe."""
 
 log = logging.getLogger(__name__)
 
 
-def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) -> TrainResult:
+def run(
+    plan: Plan, crew: Crew, state: Checkpoint, on_progress: Callable[[Progress], None]
+) -> TrainResult:
     """Train from `state` until the plan's budget is spent, or a signal asks to stop."""
     with contextlib.ExitStack() as stack:
         folder = plan.folder
-        tracker = Tracker(folder.parent, plan.game.name, folder.name, state.mlflow_run_id, folder)
+        tracker = Tracker(
+            folder.parent, plan.game.name, folder.name, state.mlflow_run_id, folder, state.steps
+        )
         status = "FAILED"
         stack.callback(lambda: _close(tracker, status))
         state.mlflow_run_id = tracker.run_id
@@ -48,7 +54,7 @@ def run(plan: Plan, state: Checkpoint, on_progress: Callable[[Progress], None]) 
         )
 
         kind: type[SelfPlay] = pkgutil.resolve_name(ALGORITHMS[plan.settings.algorithm])
-        algorithm = kind.build(plan.game, plan.settings, plan.runners)
+        algorithm = kind.build(plan.game, plan.settings, *crew)
         stack.callback(algorithm.stop)
         if state.tensors:
             algorithm.load_tensors(state.tensors)

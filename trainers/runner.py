@@ -22,6 +22,7 @@ from sparring.envs.arrays import Array, Ints
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
+from sparring.infra.workers import keep_to_one_thread
 from sparring.league.pool.matchmaking import Opponent
 from sparring.league.store import MAIN
 from sparring.players.player import Turns
@@ -59,6 +60,8 @@ class BatchedRunner(EnvRunner, Checkpointable):
 
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
+        if self.worker_index:
+            keep_to_one_thread()
         self.settings: Settings = config.settings
         self.progress = 0.0
         self._game: Game = config.game

@@ -19,6 +19,7 @@ from sparring.trainers.launch import (
     check_vacant,
     default_id,
     new_plan,
+    recover,
     run_folder,
     train,
 )
@@ -46,16 +47,14 @@ def train_seeds(
     Their ids are `ID-seed0`, `ID-seed1` and so on. With `resume`, one that has not begun takes the
     settings of the first.
     """
-    count, root = check_count("--seeds", seeds, 2, MAX_COMPARED), find_home(home)
-    changes, stem = read_overrides(overrides), default_id(config) if run_id is None else run_id
-    if seed is None:
-        wanted = (read_recipe(str(config)) | changes).get("seed", 0)
-        seed = resolve({"game": "", "seed": wanted}).seed
-    folders = {
-        check_seed(n): run_folder(root, f"{stem}-seed{n}") for n in range(seed, seed + count)
-    }
+    root, changes = find_home(home), read_overrides(overrides)
+    stem = default_id(config) if run_id is None else run_id
+    ids = seed_ids(config, changes, stem, seeds, seed)
+    seed, folders = min(ids), {number: run_folder(root, name) for number, name in ids.items()}
     check_mode(resume, force)
     for number, folder in folders.items():
+        if resume:
+            recover(folder)
         if not (resume and (number == seed or is_run(folder))):
             check_vacant(folder, force)
     if force:
@@ -78,6 +77,21 @@ def train_seeds(
         stores = [stack.enter_context(Store(folder)) for folder in folders.values()]
         report = write_comparison(stores, root, game=find_game(settings.game), network=network)
     return SeedsResult.of(stem, runs, report)
+
+
+def seed_ids(
+    config: PathLike,
+    overrides: Iterable[str] | Mapping[str, Any],
+    stem: str,
+    seeds: int,
+    first: int | None,
+) -> dict[int, str]:
+    """The id of each run, by its seed."""
+    count = check_count("--seeds", seeds, 2, MAX_COMPARED)
+    if first is None:
+        wanted = (read_recipe(str(config)) | read_overrides(overrides)).get("seed", 0)
+        first = resolve({"game": "", "seed": wanted}).seed
+    return {check_seed(seed): f"{stem}-seed{seed}" for seed in range(first, first + count)}
 
 
 def _clear(folders: list[Path], values: Values) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sparring.envs.errors import InputError
 from sparring.envs.registry import find_game
+from sparring.envs.shipped import located
 from sparring.infra.errors import ServiceError
 from sparring.league.export import export
 from sparring.league.findings import Findings, method_of
@@ -87,7 +88,7 @@ def tournament(
     openings: list[Opening] = []
     if book is not None:
         rounds, plies = math.ceil(terms.games / 2), terms.opening_plies
-        openings, checksum = read_book(absolute(book), variant, rounds, plies, terms.seed)
+        openings, checksum = read_book(absolute(located(book)), variant, rounds, plies, terms.seed)
         terms = replace(terms, book=checksum)
 
     if resume:

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sparring.infra.tracking import Tracker
+from sparring.infra.tracker import Tracker
 from sparring.league.findings import Findings
+from sparring.league.folders import files_in
 from sparring.league.store import Store
 
 LOGGED = ("elo", "mean_score", "low", "high", "nash_average")
 UNLOGGED = ("options", "mlflow_run_id")
 
 
-def log_tournament(store: Store, findings: Findings, files: Sequence[Path], home: Path) -> str:
+def log_tournament(
+    store: Store, findings: Findings, files: Sequence[Path], home: Path
+) -> str | None:
     """Returns the run's id. A resumed tournament goes on in the same run."""
     settings, table = store.settings, findings.table
-    tracker = Tracker(home, store.game.name, store.folder.name, settings.get("mlflow_run_id"))
+    names = store.game.name, store.folder.name, settings.get("mlflow_run_id")
+    tracker = Tracker(home, *names, step=table.games)
     store.change_settings(mlflow_run_id=tracker.run_id)
     store.commit()
     params = {key: value for key, value in settings.items() if key not in UNLOGGED}
@@ -33,5 +37,6 @@ def log_tournament(store: Store, findings: Findings, files: Sequence[Path], home
     tracker.flush()
     for file in files:
         tracker.log_artifact(file)
+    tracker.mirror(store.folder, lambda: files_in(store.folder), table.games)
     tracker.close("FINISHED")
     return tracker.run_id

@@ -34,7 +34,7 @@ SHORT_DQN = {
     "dqn.capacity": 5_000,
 }
 SHORT_WORDS = [f"{key}={json.dumps(value)}" for key, value in SHORT.items()]
-SPARRING = [sys.executable, "-m", "sparring"]
+SPARRING = [sys.executable, "-P", "-m", "sparring"]
 
 
 def untrained(game="forest", step=0, seed=0, sample=False, **network):

@@ -22,8 +22,7 @@ LEAST_LEAK = 1e-3  # stands in for the discount and the endings, in a batch that
 
 class DQNLearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
-        dqn = self.settings.dqn
-        parts = max(round(len(batch[Columns.OBS]) / dqn.minibatch_size), 1)
+        dqn, parts = self.settings.dqn, self.parts(batch)
         for columns in zip(*(column.tensor_split(parts) for column in batch.values()), strict=True):
             minibatch = dict(zip(batch, columns, strict=True))
             yield minibatch | {Columns.VALUE_TARGETS: self.targets(minibatch) / self.network.unit}

@@ -27,7 +27,7 @@ class PPOLearner(BatchLearner):
         batch[Columns.ADVANTAGES] = (advantages - advantages.mean()) / spread
         self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
         batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
-        parts = max(round(len(advantages) / ppo.minibatch_size), 1)
+        parts = self.parts(batch)
         self.follow(ppo.magnet_rate)
         if self.is_main and value_at(ppo.magnet, self.progress):  # an exploiter need not mix
             pieces = zip(*(batch[k].tensor_split(parts) for k in (Columns.OBS, LEGAL)), strict=True)
