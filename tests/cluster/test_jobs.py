@@ -101,7 +101,7 @@ def test_a_detached_job_is_listed_fetched_stopped_and_followed(cluster, sparring
     assert load("long", "forest", home=tmp_path / "runs").checksum
     assert "stopped" in sparring("jobs", "stop", job["job_id"]).stdout
     log = sparring("jobs", "logs", job["job_id"]).stdout
-    assert ("steps/s" in log, "Stopped and saved" in log) == (True, True)
+    assert ("steps/s" in log, json.loads(log.splitlines()[-1])["interrupted"]) == (True, True)
     sparring("fetch", "long", "--force")
     assert RunIndex.read(tmp_path / "runs/long") == RunIndex.read(home / "long")
     assert "sparring-fetch" not in sparring("jobs", "list").stdout

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -26,14 +27,23 @@ def test_work_fits_and_spreads_over_the_cluster_or_is_refused(nodes, tmp_path, m
 
     done = run_jobs(where, [(number, ()) for number in range(8)], [], None, nodes.address)
     assert {node for _, node in done} == {node.node_id for node in nodes.workers}
-    with pytest.raises(ServiceError, match="3 workers need a core each, and the cluster has 2"):
+    with pytest.raises(ServiceError, match="3 workers would take 3 cores, and the cluster has 2"):
         train("forest", workers=3, address=nodes.address, home=tmp_path)
-    monkeypatch.setattr(capacity, "_most_cores", lambda: 8)
-    with ray_session(1, nodes.address):
-        capacity.require_cores(8)
-        with pytest.raises(ServiceError, match="has 2, and at most 8 after autoscaling"):
-            capacity.require_cores(9)
-    assert "Waiting for the autoscaler: the cluster has 2 cores of 8" in caplog.text
+    with pytest.raises(ServiceError, match="1 learner would take 1 GPU, and the cluster has 0"):
+        train("forest", ["num_learners=1", "device=cuda"], address=nodes.address, home=tmp_path)
+
+    # The autoscaler's part is played by hand: its limits, and the node that it adds.
+    monkeypatch.setattr(capacity, "most", lambda _: 8)
+    with pytest.raises(ServiceError, match="has 2, and at most 8 after autoscaling"):
+        train("forest", workers=9, address=nodes.address, home=tmp_path)
+    with ThreadPoolExecutor(1) as pool, ray_session(0, nodes.address):
+        run = pool.submit(train, "forest", SHORT, workers=3, home=tmp_path)
+        while (
+            "Waiting for the autoscaler: 3 cores wanted, and the cluster has 2" not in caplog.text
+        ):
+            assert not wait([run], 0.1).done
+        nodes.add()
+        assert run.result().steps >= SHORT["steps"]
 
 
 def test_training_goes_on_without_a_runner_and_then_a_node(nodes, tmp_path, monkeypatch):

@@ -2,7 +2,8 @@ import pytest
 from mlflow import MlflowClient
 
 from sparring.infra.errors import ServiceError
-from sparring.infra.tracking import Tracker, tracking_uri
+from sparring.infra.tracker import Tracker
+from sparring.infra.tracking import tracking_uri
 
 
 def test_a_home_may_have_any_name_and_a_flush_any_size(tmp_path):

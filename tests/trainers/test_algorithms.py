@@ -60,6 +60,24 @@ def test_a_single_player_learns_to_take_a_good_gamble(build, short):
     assert evaluate(player, games=2000)["mean_score"] == pytest.approx(38 / 6, abs=0.3)
 
 
+@either_algorithm
+def test_two_learners_take_the_steps_that_one_would(build, short):
+    """In one minibatch of all the steps, only PPO's scaling of advantages is each learner's own."""
+    whole = {f"{name}.minibatch_size": 1_000 for name in ("ppo", "dqn")} | {"dqn.reuse": 1}
+    one, two = (build(short | whole | {"num_learners": count}) for count in (0, 2))
+    two.load_tensors(one.tensors())
+    before, columns = one.weights(), one._sample()[0][0]
+    columns = {key: column[:500] for key, column in columns.items()}
+    moves = []
+    for algorithm in (one, two):
+        for _ in range(3):
+            algorithm.update(columns)
+        moves.append(
+            np.concatenate([(w - before[k]).ravel() for k, w in algorithm.weights().items()])
+        )
+    assert np.linalg.norm(moves[0] - moves[1]) < 0.1 * np.linalg.norm(moves[0])
+
+
 def test_the_magnet_holds_the_policy_near_its_average(build):
     free, held = (
         build(SHORT | {"ppo.magnet": weight, "ppo.entropy": 0, "ppo.learning_rate": 0.01})

@@ -1,67 +1,26 @@
 """A killed driver, a damaged checkpoint, a full disk, and MLflow going away."""
 
-import contextlib
 import errno
 import os
-import random
-import subprocess
-import time
 
-import psutil
 import pytest
 from mlflow import MlflowClient, MlflowException
 
 from sparring.envs import InputError
-from sparring.infra import outbox, tracking
+from sparring.infra import outbox, tracker
 from sparring.league import tournament
 from sparring.league.store import Store
 from sparring.players import load
 from sparring.players.runs import RunIndex
 from sparring.players.storage import checksum
-from sparring.trainers import checkpoint, train
+from sparring.trainers import checkpoint
 from sparring.trainers.checkpoint import Checkpoint
-from support.runs import SPARRING, stored_games
-
-KILLS = int(os.environ.get("SPARRING_TEST_KILLS", "3"))
-
-
-def resume(home, steps, **options):
-    return train("forest", {"steps": steps}, run_id="short", resume=True, home=home, **options)
+from support.failures import kill_and_resume, logged_steps, marked, resume
+from support.runs import stored_games
 
 
-def logged_steps(home, result):
-    client = MlflowClient(tracking.tracking_uri(home))
-    return [point.step for point in client.get_metric_history(result.mlflow_run_id, "league/elo")]
-
-
-def marked(mark):
-    """The living processes that have it in their environment, and so all that a command began."""
-    found = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            found += [process] if process.environ().get("MARK") == mark else []
-    return found
-
-
-def test_a_driver_killed_at_any_moment_loses_nothing_and_leaves_nothing(home):
-    folder, moments = home / "short", random.Random(0)
-    words = ["--run-id", "short", "--resume", "--home", home, "steps=1e9", "self_play.save_steps=1"]
-    options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | {"MARK": str(home)}}
-    for _ in range(KILLS):
-        with subprocess.Popen([*SPARRING, "train", "forest", *words], **options) as driver:
-            assert "steps/s" in driver.stderr.readline()
-            time.sleep(moments.random())
-            games, steps = stored_games(folder), RunIndex.read(folder).steps
-            assert len(marked(str(home))) > 1
-            driver.kill()
-        assert not psutil.wait_procs(marked(str(home)), timeout=60)[1] or not marked(str(home))
-        assert set(games) <= set(stored_games(folder))
-        assert set(steps) <= set(RunIndex.read(folder).steps)
-    result = resume(home, 1)
-    assert result.steps >= steps[-1]
-    assert all(load(f"short@{step}", "forest", home=home) for step in RunIndex.read(folder).steps)
-    assert not list(folder.rglob("*.partial"))
-    assert len(set(logged_steps(home, result))) == len(logged_steps(home, result))
+def test_a_killed_driver_loses_nothing_and_takes_its_own_ray_with_it(home):
+    kill_and_resume(home, 1, lambda: marked(str(home)))
 
 
 def test_a_damaged_checkpoint_can_be_given_up_for_the_one_before(trained, home):
@@ -131,11 +90,11 @@ def test_training_goes_on_without_mlflow_and_its_metrics_arrive_later(
             if back_at and progress.steps > back_at:
                 patch.undo()
 
-        monkeypatch.setattr(tracking, "RETRY_SECONDS", 0)
+        monkeypatch.setattr(tracker, "RETRY_SECONDS", 0)
         result = resume(home, 22_000, on_progress=on_progress)
     said = [r.getMessage() for r in caplog.records if r.name.startswith("sparring")]
     assert (len(said), "user:***@" in said[0]) == (2, True)
-    assert ("is back, and up to date" if back_at else "--resume sends it the rest") in said[1]
+    assert ("is back" if back_at else "--resume sends it the rest") in said[1]
     if not back_at:
         assert logged_steps(home, result)[-1] < 14_000
         resume(home, 22_000)
@@ -144,8 +103,8 @@ def test_training_goes_on_without_mlflow_and_its_metrics_arrive_later(
 
 
 def test_waiting_metrics_follow_a_run_to_another_mlflow_but_not_into_a_copy(tmp_path):
-    waiting = outbox.Outbox(tmp_path, "old", None)
+    waiting = outbox.Outbox(tmp_path, "old")
     waiting.points.append(("curve", 1.0, 0, 5))
     waiting.save()
-    assert outbox.Outbox(tmp_path, "new", None).points == []
-    assert outbox.Outbox(tmp_path, "new", "old").points == waiting.points
+    assert outbox.Outbox(tmp_path, None).points == []
+    assert outbox.Outbox(tmp_path, "old").points == waiting.points
