@@ -101,9 +101,13 @@ def _files_under(given: Path) -> Iterable[Path]:
     path = path.parent.resolve() / path.name if path.name != ".." else path.resolve()
     if path.is_file():
         return [path]
-    found = (file for file in path.rglob("*") if file.is_file())
-    return (
-        f
-        for f in found
-        if not any(p.startswith((".", "__pycache__")) for p in f.relative_to(path).parts)
-    )
+    return _walk(path)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Through links too. A loop of them ends at the system's limit, or at ours."""
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.name != "__pycache__":
+            yield from _walk(path)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from sparring import protocol
 from sparring.envs import shipped
@@ -25,6 +26,7 @@ ENTRY = ("-P", "-m", "sparring.job")
 MLFLOW_VARIABLES = tuple(
     f"MLFLOW_TRACKING_{name}" for name in ("URI", "USERNAME", "PASSWORD", "TOKEN")
 )
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 RAYS_OWN = re.compile(r"Running entrypoint for job |\S+ \S+\tINFO job_manager\.py")
 
 
@@ -58,9 +60,6 @@ def submit(
 ) -> str:
     """`names` are those of the folders that the command writes. Returns the job's id."""
     cluster.check()
-    offered = {name: os.environ[name] for name in MLFLOW_VARIABLES if name in os.environ}
-    if not tracking.is_server(offered.get(tracking.URI, "")):
-        offered = {}
     label = re.sub(r"[^\w-]", "-", Path(names[0]).name, flags=re.ASCII)[:60]
     notes = {"command": shlex.join(words), "runs": json.dumps(names), "home": home}
     with tempfile.TemporaryDirectory() as scratch:
@@ -68,8 +67,27 @@ def submit(
             shipped.ship(files, Path(scratch))
         except OSError as error:
             raise InputError(f"Cannot ship {error.filename}: {error.strerror}.") from None
-        variables = {protocol.OFFERED + name: value for name, value in offered.items()}
+        variables = {protocol.OFFERED + name: os.environ[name] for name in _offered(cluster)}
         return cluster.submit(label, [*ENTRY, home, *words], Path(scratch), notes, variables)
+
+
+def _offered(cluster: Cluster) -> list[str]:
+    """The MLflow variables that would mean the same on the head node."""
+    if not tracking.is_shared():
+        return []
+    uri = os.environ[tracking.URI]
+    is_here, cluster_is_here = (
+        urlsplit(url).hostname in LOOPBACK for url in (uri, cluster.address)
+    )
+    if not tracking.is_server(uri) or (is_here and not cluster_is_here):
+        print(
+            f"{tracking.URI} is no server that the cluster can reach: it is not passed on.",
+            file=sys.stderr,
+        )
+        return []
+    names = [name for name in MLFLOW_VARIABLES if name in os.environ]
+    print(f"Passing on {', '.join(names)}, in case the cluster has none.", file=sys.stderr)
+    return names
 
 
 def runs_of(job: Job) -> list[str]:
@@ -77,11 +95,12 @@ def runs_of(job: Job) -> list[str]:
 
 
 def find_job(cluster: Cluster, name: str) -> Job:
-    """By its id, or the newest that wrote the run of that name."""
+    """By its id, or by its run: the job that has been at work longest, or else the newest."""
     jobs = cluster.jobs()
-    for job in jobs:
-        if name in (job.job_id, *runs_of(job)):
-            return job
+    named = [job for job in jobs if job.job_id == name]
+    named = named or [job for job in jobs if name in runs_of(job)]
+    if named:
+        return next((job for job in reversed(named) if job.exit_status is None), named[0])
     raise unknown("job", name, [job.job_id for job in jobs])
 
 
@@ -99,7 +118,9 @@ def fetch(name: str, address: str | None, home: Path, force: bool) -> tuple[Path
     cluster = Cluster(address)
     jobs = cluster.jobs()
     if own := next((job for job in jobs if job.job_id == name), None):
-        name, jobs = runs_of(own)[0], [own]
+        (name, *more), jobs = runs_of(own), [own]
+        if more:
+            raise InputError(f"That job made {name}, {', '.join(more)}. Fetch each by its name.")
     check_replaceable(folder := _folder(home, Path(name).name), force)
     jobs.sort(key=lambda job: name not in runs_of(job))
     homes = list(dict.fromkeys(job.notes["home"] for job in jobs))

@@ -32,14 +32,15 @@ def most(resource: str) -> int:
 def require(workers: int, learners: int = 0, gpus: int = 0, shared: bool = False) -> None:
     """Refuse what can never be met, since Ray would wait for it for ever, and say if it waits.
 
-    Each worker and learner takes a core. Only on a `shared` cluster can other work be in the way.
+    A worker takes a core, and a learner a core or a GPU. Only on a `shared` cluster can other
+    work be in the way.
     """
     takers = _counted(workers, "worker") + (
         f" and {_counted(learners, 'learner')}" * bool(learners)
     )
     fewer = "--workers or num_learners" if learners else "--workers"
     needs = [
-        ("CPU", "core", workers + learners, takers, fewer),
+        ("CPU", "core", workers + learners - gpus, takers, fewer),
         ("GPU", "GPU", gpus, _counted(gpus, "learner"), "num_learners"),
     ]
     waits = [_wait(*need, shared) for need in needs if need[2]]

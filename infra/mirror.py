@@ -7,7 +7,6 @@ a tag on the MLflow run names the slot that is whole. Snapshots never change, an
 import contextlib
 import hashlib
 import json
-import logging
 import secrets
 import shutil
 import tempfile
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 TAG, MANIFEST = "sparring.mirror", "manifest.json"
 STAMP = {"format": "mirror", "version": 1}
 LASTING = "snapshots/"
-
-log = logging.getLogger(__name__)
 
 
 class Mark(NamedTuple):
@@ -64,15 +61,12 @@ class Mirror:
         self._sent: dict[str, str] = {}
         """The hash of each snapshot that the store is known to have."""
         self._hashes: dict[str, str] = {}
-        self._is_ousted = self.is_behind = False
 
-    def update(self, folder: Path, names: Iterable[str], step: int) -> None:
+    def update(self, folder: Path, names: Iterable[str], step: int) -> bool:
+        """False, and nothing is sent, if another copy of the run has taken the mirror over."""
         last = Mark.of(self._client.get_run(self._run_id))
         if last and last != self._found and last.writer != self._writer:
-            if not self._is_ousted:
-                log.warning("%s has been resumed elsewhere: MLflow now keeps that copy.", folder)
-            self._is_ousted, self.is_behind = True, False
-            return
+            return False
         store = tracking.artifacts_of(self._client, self._run_id)
         if last and last.writer != self._writer and not self._sent:
             with contextlib.suppress(ServiceError):  # then all of it is sent again
@@ -90,13 +84,13 @@ class Mirror:
             Path(scratch, MANIFEST).write_text(json.dumps(files, indent=1))
             store.log_artifact(str(Path(scratch, MANIFEST)), f"mirror/{mark.slot}")
         self._client.set_tag(self._run_id, TAG, json.dumps(STAMP | mark._asdict()))
-        self.is_behind = False
 
         for name in self._sent.keys() - files.keys():  # what the pool has thinned out
             del self._sent[name]
             if name.startswith(LASTING):
                 with contextlib.suppress(Exception):  # not every store lets a client delete
                     store.delete_artifacts(name)
+        return True
 
 
 @dataclass(frozen=True)

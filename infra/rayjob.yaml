@@ -13,11 +13,11 @@ kind: RayJob
 metadata:
   name: sparring
 spec:
-  # A retry, on a new cluster, resumes the run. The first try finds none, and starts it.
+  # A retry, on a new cluster, finds that the run exists, and resumes it.
   # For a GPU learner, add `num_learners=1 device=cuda` after the time.
   entrypoint: >-
-    sh -c "sparring train chess --address auto --resume
-    || sparring train chess --address auto --workers 8 time=2h"
+    sh -c "sparring train chess --address auto --workers 8 time=2h
+    || sparring train chess --address auto --resume"
   backoffLimit: 3
   shutdownAfterJobFinishes: true
   runtimeEnvYAML: |
@@ -65,7 +65,7 @@ spec:
         replicas: 0
         minReplicas: 0
         maxReplicas: 1
-        rayStartParams: {num-cpus: "1"}
+        rayStartParams: {num-cpus: "0"}
         template:
           spec:
             restartPolicy: Never

@@ -47,6 +47,7 @@ class Tracker:
         self._retry_at = self._mirror_at = 0.0
         self._fresh: list[Point] = []
         self._params: dict[str, object] = {}
+        self._has_params = self._is_behind = False
         self._files: dict[Path, str | None] = {}
         self._mirror: Mirror | None = None
         self._outbox = Outbox(folder, run_id)
@@ -65,7 +66,7 @@ class Tracker:
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """MLflow never changes a param, so a later value of KEY is stored as `change_N.KEY`."""
-        self._params |= params
+        self._params, self._has_params = {**self._params, **params}, False
         self._deliver()
 
     def log_metrics(self, metrics: Mapping[str, float], step: int) -> None:
@@ -85,10 +86,18 @@ class Tracker:
         self, folder: Path, names: Callable[[], Iterable[str]], step: int, at_once: bool = False
     ) -> None:
         """From time to time, copy these files of a folder that is at rest to a shared MLflow."""
-        mirror, began = self._mirror, time.monotonic()
-        if mirror and tracking.is_shared() and (at_once or began >= self._mirror_at):
-            mirror.is_behind = True
-            self._attempt(lambda: mirror.update(folder, names(), step), at_once=at_once)
+
+        def update() -> None:
+            while self._mirror and not self._mirror.update(folder, names(), step):
+                self._fork()
+                self._open()
+                self._send()
+            self._is_behind = False
+
+        began = time.monotonic()
+        if self._mirror and tracking.is_shared() and (at_once or began >= self._mirror_at):
+            self._is_behind = True
+            self._attempt(update, at_once=at_once)
             self._mirror_at = began + max(MIRROR_SECONDS, 20 * (time.monotonic() - began))
 
     def close(self, status: str) -> None:
@@ -102,7 +111,7 @@ class Tracker:
             with tracking.blamed(self._home):
                 self._send()
                 self._client.set_terminated(str(self.run_id), status)
-            if self._mirror.is_behind:
+            if self._is_behind:
                 raise ServiceError("MLflow's artifact store did not take the files.")
         finally:
             self._outbox.save()
@@ -131,7 +140,7 @@ class Tracker:
             now = time.monotonic()
             self._retry_at = now + max(RETRY_SECONDS, 10 * (now - began))
         else:
-            if self._retry_at and not (self._mirror and self._mirror.is_behind):
+            if self._retry_at and not self._is_behind:
                 log.warning("MLflow is back.")
                 self._retry_at = 0.0
 
@@ -142,14 +151,21 @@ class Tracker:
             self.run_id = self._outbox.run_id = run.info.run_id
         self._mirror = Mirror(self._client, str(self.run_id))
 
+    def _fork(self) -> None:
+        """Leave the MLflow run to the other copy, and do not hide that under the same name."""
+        experiment, name = self._names
+        log.warning("MLflow has another copy of %s, so this one goes on as %s-fork.", name, name)
+        self._names, self._has_params = (experiment, f"{name}-fork"), False
+        self.run_id = self._mirror = None
+
     def _send(self) -> None:
         """MLflow ignores a point that it already has, so a lost answer does no harm."""
         from mlflow.entities import Metric
 
         run_id, points = str(self.run_id), self._outbox.points
-        if self._params:
+        if not self._has_params:
             self._send_params(run_id)
-            self._params = {}
+            self._has_params = True
         while batch := points[:MOST_METRICS]:
             self._client.log_batch(run_id, metrics=[Metric(*point) for point in batch])
             del points[:MOST_METRICS]
@@ -183,8 +199,10 @@ class Tracker:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 return False
             raise
-        mark = Mark.of(run)
-        if run.info.lifecycle_stage != "active" or (mark and mark.step > self._first_step):
+        if run.info.lifecycle_stage != "active":
+            return False
+        if (mark := Mark.of(run)) and mark.step > self._first_step:
+            self._fork()
             return False
         self._client.update_run(run_id, status="RUNNING")
         return True

@@ -75,8 +75,8 @@ def client_for(home: Path) -> "MlflowClient":
     from mlflow import MlflowClient
 
     follow_move(home)
-    for library in ("mlflow", "urllib3.connectionpool"):
-        logging.getLogger(library).setLevel(logging.ERROR)
+    for library in ("mlflow", "urllib3.connectionpool"):  # whatever they log, they raise too
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     with blamed(home):
         return MlflowClient(tracking_uri(home))
 

@@ -86,9 +86,9 @@ class SelfPlay(Algorithm):
         config.env_runners(num_env_runners=runners, env_runner_cls=cls.runner_class)
         learners = settings.num_learners
         on_gpu = bool(gpus) if learners else settings.device != "cpu" and torch.cuda.is_available()
-        config.learners(
-            num_learners=learners, num_cpus_per_learner=1, num_gpus_per_learner=int(on_gpu)
-        )
+        # With a GPU it asks for no core, since the runners may have taken all those beside it.
+        shares = {"num_cpus_per_learner": int(not on_gpu), "num_gpus_per_learner": int(on_gpu)}
+        config.learners(num_learners=learners, **shares)
         config.debugging(seed=settings.seed % 2**31, log_level="ERROR")
         # A false alarm about every remote runner: the group does keep those arguments alive.
         with muted(b"has constructor arguments in the object store"), our_placement():
@@ -185,7 +185,7 @@ class SelfPlay(Algorithm):
             "optimizer": state["optimizer"],
             SLOW: slow,
         }
-        self.learner_group.set_state({COMPONENT_LEARNER: loaded})
+        self._ask_learners(lambda learner: learner.set_state(loaded))
 
     def memory(self) -> dict[str, Array]:
         """What is too large for every checkpoint, and can be done without, such as a replay."""
@@ -204,6 +204,7 @@ class SelfPlay(Algorithm):
         self._logdir = self._scratch.name
 
     def _ask_learners(self, question: Callable[[Any], Any], **options: Any) -> list[Any]:
+        """Unlike the group's own `set_state`, this raises what a learner raises."""
         group = self.learner_group
         return list(group._get_results(group.foreach_learner(question, **options)))
 

@@ -131,6 +131,8 @@ def recover(folder: Path) -> None:
         log.warning("%s is not in this home, so it is taken from %s.", folder.name, copy)
         with receiving(folder) as staged:
             copy.download(staged)
+            if not is_run(staged):
+                raise InputError(f"In MLflow, {folder.name!r} is a tournament. Check the --run-id.")
 
 
 def _continue(

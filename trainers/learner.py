@@ -65,13 +65,17 @@ class BatchLearner(TorchLearner):
 
     def update(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         """Learn from the columns in `training_data`, and return the means of the figures."""
-        clock = kwargs["timesteps"]
+        with self.team.together():
+            return self._learn(
+                kwargs["training_data"].batch[DEFAULT_MODULE_ID], kwargs["timesteps"]
+            )
+
+    def _learn(self, columns: Any, clock: dict[str, Any]) -> dict[str, float]:
         self.steps, self.progress, self.is_main = (
             clock["steps"],
             clock["progress"],
             clock["is_main"],
         )
-        columns = kwargs["training_data"].batch[DEFAULT_MODULE_ID]
         batch = {key: torch.as_tensor(array, device=self.device) for key, array in columns.items()}
         settings, module = self.settings.learning, self.module[DEFAULT_MODULE_ID]
         optimizer, parameters = self.get_optimizer(), list(module.parameters())

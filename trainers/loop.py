@@ -10,6 +10,7 @@ from sparring.envs.arrays import Array
 from sparring.envs.errors import InputError
 from sparring.infra.memory import release_freed
 from sparring.infra.tracker import Tracker
+from sparring.infra.tracking import is_shared
 from sparring.league.folders import files_in
 from sparring.league.pool.matchmaking import Matchmaker
 from sparring.league.pool.snapshots import Pool
@@ -122,10 +123,11 @@ class Loop:
         self._tracker.connect(at_once=True)
         self._save()  # with the time that took
         report = write_report(self._store)
+        self._mirror(at_once=True)
         self._tracker.log_artifact(report)
         self._tracker.log_artifact(folder / "config.yaml")
-        self._tracker.log_artifact(snapshot_path(folder, state.steps), "snapshots")
-        self._mirror(at_once=True)
+        if not is_shared():  # where the mirror has them all
+            self._tracker.log_artifact(snapshot_path(folder, state.steps), "snapshots")
         elo, mean_score = self._elo_and_score()
         return TrainResult(
             run_id=folder.name,

@@ -68,6 +68,16 @@ class Team:
         backend = "nccl" if device.type == "cuda" else "gloo"
         distributed.init_process_group(backend, store=store, rank=rank, world_size=self.size)
 
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """One that fails hangs up, or the others would wait half an hour for its gradients."""
+        try:
+            yield
+        except Exception:
+            if distributed.is_initialized():
+                distributed.destroy_process_group()
+            raise
+
     @torch.no_grad()
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each by its mean over the learners, in one exchange."""

@@ -160,7 +160,7 @@ class Settings(Options):
     workers: int | None = Field(default=None, ge=0, le=MAX_WORKERS)
     """Remote runners. With 0 the driver plays; by default, one for every four cores."""
     num_learners: int = Field(default=0, ge=0, le=MAX_WORKERS)
-    """Remote learners, each with a core and any GPU of its own. With 0 the driver learns."""
+    """Remote learners, each with a GPU or a core of its own. With 0 the driver learns."""
     games_per_runner: int = Field(default=512, ge=1, le=2**16)
     """The games that each runner plays side by side."""
     sample: bool = False

@@ -90,6 +90,14 @@ def test_these_never_import_ray(words, tmp_path):
         ("tournament forest table random --sprt 5", "ELO0,ELO1"),
         ("train forest --seeds 0", "--seeds must be"),
         ("ui", "no experiments yet"),
+        ("submit evaluate forest random", "Unknown command to submit"),
+        ("submit train forest --resum", "--resume"),
+        ("submit train forest ppo.entrpy=1", "Did you mean 'ppo.entropy'"),
+        ("submit train forest --run-id ../up", "cannot be a run id"),
+        ("submit train forest --ship nothing", "to ship"),
+        ("submit tournament forest mine.py:make random", "There is no file"),
+        ("submit tournament forest table random --resume", "needs --out"),
+        ("jobs list --address ray://127.0.0.1:1", "not a dashboard's address"),
     ],
 )
 def test_a_mistake_gets_two_lines_at_most_and_status_2(sparring, words, message, tmp_path):
@@ -97,6 +105,16 @@ def test_a_mistake_gets_two_lines_at_most_and_status_2(sparring, words, message,
     assert (status, out) == (2, "")
     assert message in err
     assert len(err.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("words", ["submit train forest", "jobs list", "fetch forest"])
+def test_a_cluster_that_does_not_answer_is_named(sparring, words, tmp_path):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        status, _, err = sparring(*words.split(), "--address", address)
+    assert (status, f"No Ray cluster answers at http://{address}" in err) == (2, True)
     assert not list(tmp_path.iterdir())
 
 

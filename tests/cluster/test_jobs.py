@@ -99,7 +99,7 @@ def test_a_detached_job_is_listed_fetched_stopped_and_followed(cluster, sparring
 
     sparring("fetch", job["job_id"])
     assert load("long", "forest", home=tmp_path / "runs").checksum
-    assert "stopped" in sparring("jobs", "stop", job["job_id"]).stdout
+    assert "stopped" in sparring("jobs", "stop", "long").stdout
     log = sparring("jobs", "logs", job["job_id"]).stdout
     assert ("steps/s" in log, json.loads(log.splitlines()[-1])["interrupted"]) == (True, True)
     sparring("fetch", "long", "--force")

@@ -50,7 +50,7 @@ def test_a_run_whose_home_is_gone_is_resumed_from_mlflow(trained, home, tmp_path
 
     # The first home is now behind, and must not replace what MLflow has.
     assert resume(home, 14_000).mlflow_run_id != later.mlflow_run_id
-    folder, _ = fetch(later.mlflow_run_id, None, tmp_path / "third", force=False)
+    folder, _ = fetch("short", None, tmp_path / "third", force=False)
     assert stored_games(folder) == stored_games(tmp_path / "another/short")
 
 
@@ -96,7 +96,8 @@ def test_of_two_writers_the_later_keeps_the_mirror(home, caplog):
     save(second, home / "two", 2, {"snapshots/a": "another"})
     save(first, home / "one", 3, {"snapshots/a": "a"})
     assert restored(home, "run") == {"snapshots/a": "another"}
-    assert "has been resumed elsewhere" in caplog.text
+    assert restored(home, "run-fork") == {"snapshots/a": "a"}
+    assert "this one goes on as run-fork" in caplog.text
 
 
 def test_a_damaged_stray_or_newer_copy_is_refused(home):

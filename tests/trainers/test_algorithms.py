@@ -78,6 +78,13 @@ def test_two_learners_take_the_steps_that_one_would(build, short):
     assert np.linalg.norm(moves[0] - moves[1]) < 0.1 * np.linalg.norm(moves[0])
 
 
+def test_a_learner_that_fails_does_not_leave_the_other_waiting(build):
+    algorithm = build(SHORT | {"num_learners": 2})
+    algorithm._ask_learners(lambda one: setattr(one, "minibatches", None), remote_actor_ids=[1])
+    with pytest.raises(ray.exceptions.RayTaskError):
+        algorithm.train()
+
+
 def test_the_magnet_holds_the_policy_near_its_average(build):
     free, held = (
         build(SHORT | {"ppo.magnet": weight, "ppo.entropy": 0, "ppo.learning_rate": 0.01})
