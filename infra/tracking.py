@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 URI = "MLFLOW_TRACKING_URI"
 # By default MLflow sends telemetry, and fetches a catalogue of language models.
 NO_CALLS_HOME = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-# By default, it tries a server that is down for minutes, and draws progress bars.
-IMPATIENT = {
+# By default, it tries a server that is down for minutes, and prints on its own account.
+MANNERS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
 
@@ -71,7 +72,7 @@ def follow_move(home: Path) -> None:
 
 
 def client_for(home: Path) -> "MlflowClient":
-    os.environ.update({**IMPATIENT, **os.environ, **NO_CALLS_HOME})
+    os.environ.update({**MANNERS, **os.environ, **NO_CALLS_HOME})
     from mlflow import MlflowClient
 
     follow_move(home)
