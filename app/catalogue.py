@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sparring.envs.errors import InputError
 from sparring.envs.registry import GAMES
+from sparring.players.champions import crowned
 from sparring.players.registry import BUILT_IN
 from sparring.players.runs import RunIndex, list_runs
 from sparring.trainers.recipes import shipped
@@ -22,8 +23,9 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
         "configs": {name: text.splitlines()[0].lstrip("# ") for name, text in shipped().items()},
         "players": {
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
+            "champion": f"the trained player that is shipped for {' and '.join(crowned())}",
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
-            "FILE.safetensors": "a snapshot, by its path",
+            "FILE.safetensors": "a snapshot, by its path. Any of these three searches with ,sims=N",
             "uci:PROGRAM": "chess: an engine, with options such as ,ms=100 or ,nodes=1000",
             "FILE.py:FACTORY": "your own",
         },

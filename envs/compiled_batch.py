@@ -8,7 +8,7 @@ from sparring.envs.arrays import Array, Bytes, Floats, Ints
 from sparring.envs.batch import Batch
 from sparring.envs.compiled import allocating, compiled
 from sparring.envs.rules import Rules, play
-from sparring.envs.seeds import mix
+from sparring.envs.seeds import below, mix
 from sparring.envs.state import CHANCE, MOVERS, NOBODY, STEPS, TRUNCATED, must_act
 
 if TYPE_CHECKING:
@@ -34,6 +34,12 @@ class CompiledBatch(Batch):
 
     def reset(self, rows: Ints, seeds: Ints) -> None:
         self.states[rows] = dealt(self.game, seeds)
+        _list_rows(self._rules, self.states, rows, self.legal, self.legal_counts)
+
+    def wander(self, rows: Ints, steps: Ints, seeds: Ints) -> None:
+        """Make so many random moves in each of those games, but not one that would end it."""
+        for_legal = np.empty(self.game.most_legal, np.int64)
+        _wander(self._rules, self.states, rows, steps, seeds, for_legal, self.game.seats)
         _list_rows(self._rules, self.states, rows, self.legal, self.legal_counts)
 
     def _advance(self, actions: Ints, rewards: Floats) -> None:
@@ -103,3 +109,20 @@ def _step(
 def _observe(rules: Rules, states: Ints, rows: Ints, seats: Ints, out: Bytes) -> None:
     for index in range(len(rows)):
         rules.observe(states[rows[index]], seats[index], out[index])
+
+
+@allocating
+def _wander(
+    rules: Rules, states: Ints, rows: Ints, steps: Ints, seeds: Ints, legal: Ints, seats: int
+) -> None:
+    actions, rewards = np.zeros(seats, np.int64), np.zeros(seats)
+    for index, row in enumerate(rows):
+        for step in range(steps[index] if states[row, MOVERS] else 0):
+            state = states[row].copy()
+            for seat in range(seats):
+                if must_act(state, seat):
+                    count = rules.legal(state, seat, legal)
+                    actions[seat] = legal[below(mix(seeds[index], 2 * step + seat), count)]
+            play(rules, state, actions, rewards)
+            if state[MOVERS] != NOBODY:
+                states[row] = state

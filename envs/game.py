@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 from sparring.envs.arrays import Ints
 from sparring.envs.batch import Batch
 from sparring.envs.options import Options
+from sparring.envs.symmetries import Symmetries
 
 
 class Game(Options):
@@ -56,6 +57,10 @@ class Game(Options):
     @property
     def action_cells(self) -> Ints | None:
         """If every action joins two cells of the observed board, their places: (actions, 2)."""
+        return None
+
+    @property
+    def symmetries(self) -> Symmetries | None:
         return None
 
     @property

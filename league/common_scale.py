@@ -25,7 +25,7 @@ from sparring.league.ratings.scores import interval
 from sparring.league.ratings.tally import Tally
 from sparring.league.store import MAIN, Store
 from sparring.players.player import Player
-from sparring.players.registry import load_file
+from sparring.players.registry import SnapshotOptions, load_file
 from sparring.players.runs import snapshot_path
 
 STAGES = (0.25, 0.5, 0.75, 1.0)  # the shares of each run at which it meets the others
@@ -132,7 +132,7 @@ def _envoys(run: Run, game: Game, network: str | None) -> list[Player]:
     steps, players = np.array([step for step, path in paths.items() if path.exists()]), []
     for stage in STAGES if len(steps) else ():
         step = int(steps[np.abs(steps - stage * steps[-1]).argmin()])
-        players.append(load_file(paths[step], game, network=network))
+        players.append(load_file(paths[step], game, SnapshotOptions(network=network)))
         players[-1].name = run.labels[run.policy[step]]
     return players
 

@@ -4,7 +4,7 @@ import dataclasses
 import pkgutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -17,10 +17,12 @@ from sparring.envs.options import Options, plain_value, split_commas, split_pair
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.envs.user_code import anchored, names_a_file
+from sparring.players.champions import CHAMPION, champion_path
 from sparring.players.copying_mcts import CopyingMctsPlayer
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
+from sparring.players.search.terms import MAX_SIMULATIONS as MAX_GUIDED
 from sparring.players.snapshot import SUFFIX, Snapshot
 from sparring.players.solved import TablePlayer
 from sparring.players.uniform import RandomPlayer
@@ -67,7 +69,7 @@ BUILT_IN = {
         baseline_of="tetris",
     ),
 }
-RESERVED = {*BUILT_IN, "champion", "uci"}
+RESERVED = {*BUILT_IN, CHAMPION, "uci"}
 """Names that no run may take."""
 
 
@@ -78,6 +80,8 @@ class PlayerOptions(Options):
 class SnapshotOptions(PlayerOptions):
     sample: bool | None = None
     network: str | None = None
+    sims: int | None = Field(default=None, ge=0, le=MAX_GUIDED)
+    root: Literal["puct", "gumbel"] | None = None
 
 
 def load(
@@ -110,10 +114,9 @@ def load_all(spec: str, game: Game, home: Path) -> list[Player]:
         options = SnapshotOptions.read(values, "player option")
         if options.network:
             values["network"] = anchored(options.network)
-        players = {
-            fixed: load_file(path, game, options.sample, values.get("network"))
-            for fixed, path in snapshot_paths(head, home).items()
-        }
+            options = options.model_copy(update={"network": values["network"]})
+        paths = snapshot_paths(head, game, home)
+        players = {fixed: load_file(path, game, options) for fixed, path in paths.items()}
 
     tail = "".join(f",{key}={value}" for key, value in values.items() if key != "name")
     for fixed, player in players.items():
@@ -156,8 +159,10 @@ def _built_in(head: str, game: Game) -> Player:
     return entry.build(game)
 
 
-def snapshot_paths(head: str, home: Path) -> dict[str, Path]:
+def snapshot_paths(head: str, game: Game, home: Path) -> dict[str, Path]:
     """The files that `head` means now, each under a spec that will always mean it."""
+    if head == CHAMPION:
+        return {head: champion_path(game)}
     if head.endswith(SUFFIX):
         path = absolute(shipped.located(head))
         if not path.is_file():
@@ -169,16 +174,18 @@ def snapshot_paths(head: str, home: Path) -> dict[str, Path]:
         # Suggest `mcts:50` for `mtcs:50`.
         count = "".join(head.partition(":")[1:]) or ":400"
         usages = [entry.usage.replace(":N", count) for entry in BUILT_IN.values()]
-        raise unknown("player", head, [*usages, *(run + at + which for run in runs)])
+        raise unknown("player", head, [*usages, CHAMPION, *(run + at + which for run in runs)])
     steps = RunIndex.read(home / run_id).select(run_id, which if at else "latest")
     return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
 
 
-def load_file(
-    path: Path, game: Game, sample: bool | None = None, network: str | None = None
-) -> Player:
+def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
     """The player of a snapshot file. A user's own `network` runs only if it is named here."""
-    snapshot = Snapshot.read(path)
+    snapshot, network = Snapshot.read(path), options.network
+    if options.sims and not isinstance(game, CompiledGame):
+        raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
+    if options.root and (game.simultaneous or not options.sims):
+        raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
     if not game.plays_like(snapshot.game):
         raise InputError(
             f"{path} was trained for {snapshot.game.spec}, and cannot play {game.spec}."
@@ -193,9 +200,12 @@ def load_file(
     if network:
         architecture = snapshot.architecture.model_copy(update={"kind": network})
         snapshot = dataclasses.replace(snapshot, architecture=architecture)
-    from sparring.players.networks.player import NetworkPlayer  # only networks pay for torch
+    from sparring.players.networks.player import NetworkPlayer, SearchingPlayer  # and so torch
 
     try:
-        return NetworkPlayer(game, snapshot, sample)
+        if options.sims:
+            gumbel = options.root == "gumbel"
+            return SearchingPlayer(game, snapshot, options.sample, options.sims, gumbel)
+        return NetworkPlayer(game, snapshot, options.sample)
     except RuntimeError:
         raise InputError(f"The weights in {path} do not fit the network that it names.") from None

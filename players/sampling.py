@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from sparring.envs.arrays import Floats, Ints
+from sparring.envs.arrays import Array, Floats, Ints
 from sparring.envs.compiled import allocating
 from sparring.envs.seeds import fraction
+
+
+def epsilon_greedy(places: Ints, legal: Array, epsilon: float, seeds: Ints) -> Ints:
+    """Each place in its list of actions, or with a chance of `epsilon`, any place in that list."""
+    allowed = legal >= 0
+    chances = epsilon * allowed / allowed.sum(axis=1, keepdims=True)
+    chances[np.arange(len(legal)), places] += 1 - epsilon
+    return draw(chances, seeds)
 
 
 @allocating

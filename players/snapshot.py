@@ -24,6 +24,10 @@ class Snapshot:
     sample: bool
     """Whether it draws its moves from the policy, rather than playing the likeliest."""
     weights: Mapping[str, Array]
+    discount: float = 1.0
+    """From one step to the next, in its values. A search with it uses the same."""
+    command: str | None = None
+    """For a champion, what trained it."""
 
     def write(self, path: Path) -> None:
         fields = {
@@ -33,6 +37,8 @@ class Snapshot:
             "step": self.step,
             "seed": self.seed,
             "sample": self.sample,
+            "discount": self.discount,
+            "command": self.command,
         }
         write_tensors(path, FORMAT, fields, self.weights)
 
@@ -42,8 +48,8 @@ class Snapshot:
         try:
             game = stored_game(fields["game"], fields["options"])
             architecture = Architecture.read(fields["network"], "network setting")
-            return cls(
-                game, architecture, fields["step"], fields["seed"], fields["sample"], weights
-            )
+            step, seed, sample = (fields[key] for key in ("step", "seed", "sample"))
+            more = float(fields["discount"]), fields["command"]
+            return cls(game, architecture, step, seed, sample, weights, *more)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FORMAT.damaged(path, str(error).rstrip(".")) from None

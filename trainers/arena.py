@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sparring.envs.arrays import Array, Floats, Ints
+from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.game import Game
 from sparring.envs.seeds import MAX_SEED, derive
 from sparring.league.pool.matchmaking import Opponent, Record
@@ -14,11 +16,28 @@ from sparring.players.player import Player, Turns
 LEARNER = ANY_SEAT = -1
 
 
+class Openings(NamedTuple):
+    """A share of games start with random moves, from 1 to `steps`, that nobody learns from."""
+
+    share: float = 0.0
+    steps: int = 1
+
+
+NO_OPENINGS = Openings()
+
+
 class Arena:
     """A game's opponent is drawn from the line-up when the game starts, and plays it to the end."""
 
-    def __init__(self, game: Game, size: int, seed: int, lineup: Sequence[Opponent]) -> None:
-        self._random = np.random.default_rng(seed)
+    def __init__(
+        self,
+        game: Game,
+        size: int,
+        seed: int,
+        lineup: Sequence[Opponent],
+        openings: Openings = NO_OPENINGS,
+    ) -> None:
+        self._openings, self._random = openings, np.random.default_rng(seed)
         self._seeds = np.zeros(size, np.int64)
         self.batch = game.batch(self._seeds)
         self._seated = np.full((size, game.seats), LEARNER)  # LEARNER, or a key of `_players`
@@ -92,6 +111,11 @@ class Arena:
         count, seats = len(rows), self.batch.game.seats
         self._seeds[rows] = self._random.integers(MAX_SEED, size=count)
         self.batch.reset(rows, self._seeds[rows])
+        if self._openings.share:
+            assert isinstance(self.batch, CompiledBatch)
+            steps = self._random.integers(self._openings.steps, size=count) + 1
+            steps *= self._random.random(count) < self._openings.share
+            self.batch.wander(rows, steps, self._random.integers(MAX_SEED, size=count))
         self._returns[rows] = 0.0
         self._seated[rows] = LEARNER
         drawn = self._thresholds.searchsorted(self._random.random(count), "right")

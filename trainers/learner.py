@@ -99,6 +99,11 @@ class BatchLearner(TorchLearner):
         parts = round(share * self.team.size / self.settings.learning.minibatch_size)
         return min(max(parts, 1), share)
 
+    def in_order(self, batch: Tensors) -> Iterator[Tensors]:
+        """The minibatches of a batch that is shuffled already."""
+        pieces = (column.tensor_split(self.parts(batch)) for column in batch.values())
+        return (dict(zip(batch, columns, strict=True)) for columns in zip(*pieces, strict=True))
+
     def fit_unit(self, size: Tensor) -> None:
         """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""
         self.team.average([size])

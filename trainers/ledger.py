@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.envs.arrays import Array, Bools, Floats, Ints
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import allocating, compiled
 
 NONE = -1
 # In place of a successor. The end of a CUT chain lends its value, and is never learned from.
@@ -103,6 +103,22 @@ def joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
         for array, end in zip(arrays, ends, strict=True):
             columns[key][end - len(array) : end, : array.shape[1]] = array
     return columns
+
+
+@allocating
+def advantages(
+    rewards: Floats, values: Floats, successors: Ints, gamma: float, decay: float
+) -> Floats:
+    """Generalised advantage estimation (Schulman et al., 2016), backwards along every chain."""
+    gains = np.zeros_like(values)
+    for decision in range(len(successors) - 1, -1, -1):
+        successor = successors[decision]
+        if successor == ENDED:
+            gains[decision] = rewards[decision] - values[decision]
+        elif successor >= 0:
+            future = values[successor] + decay * gains[successor]
+            gains[decision] = rewards[decision] + gamma * future - values[decision]
+    return gains
 
 
 @compiled

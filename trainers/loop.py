@@ -196,10 +196,9 @@ class Loop:
         self._saved_replay = self._state.seconds
 
     def _snapshot(self, step: int, weights: Mapping[str, Array]) -> Snapshot:
-        settings = self._plan.settings
-        return Snapshot(
-            self._plan.game, settings.network, step, settings.seed, settings.sample, weights
-        )
+        game, settings = self._plan.game, self._plan.settings
+        fields = settings.network, step, settings.seed, settings.samples(game), weights
+        return Snapshot(game, *fields, settings.discount(game))
 
     def _freeze(self) -> Player:
         """The main policy as it is now. PPO's draws its moves, as it does when it learns."""

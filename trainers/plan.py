@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.options import split_commas
@@ -71,7 +72,7 @@ class Plan:
         spec, network = self.settings.init_from, self.settings.network
         if spec is None:
             return None
-        path, *more = snapshot_paths(spec, self.folder.parent).values()
+        path, *more = snapshot_paths(spec, self.game, self.folder.parent).values()
         if more or self.folder.resolve() in path.resolve().parents:
             raise InputError("init_from must name one snapshot, from outside the run itself.")
         snapshot = Snapshot.read(path)
@@ -130,12 +131,15 @@ def _variant(game: Game, phase: Phase) -> Game:
 def _check_learner(settings: Settings, game: Game) -> None:
     if game.seat_spaces and not settings.mask_actions:
         raise InputError("Each seat of this game has its own network: leave mask_actions on.")
-    if settings.algorithm == "dqn":
-        step_bytes = 2 * (game.observation_space.low.nbytes + 4 * game.most_legal)
-        if (size := settings.dqn.capacity * step_bytes / 1e9) > MAX_REPLAY_GB:
+    if settings.algorithm == "alphazero" and not isinstance(game, CompiledGame):
+        raise InputError(f"AlphaZero needs a compiled game, which {game.name} is not. Use PPO.")
+    if capacity := getattr(settings.learning, "capacity", 0):
+        views = 2 if settings.algorithm == "dqn" else 1
+        step_bytes = views * game.observation_space.low.nbytes + 8 * game.most_legal
+        if (size := capacity * step_bytes / 1e9) > MAX_REPLAY_GB:
             raise InputError(
                 f"The replay would take {size:,.0f} GB, and the limit is {MAX_REPLAY_GB}. "
-                "Lower dqn.capacity."
+                f"Lower {settings.algorithm}.capacity."
             )
     needs_gpu_here = settings.device == "cuda" and not settings.num_learners
     if settings.network.kind == "mlp" and not needs_gpu_here:

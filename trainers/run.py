@@ -28,6 +28,7 @@ from sparring.trainers.results import Progress, TrainResult
 ALGORITHMS = {
     "ppo": "sparring.trainers.ppo.algorithm:SelfPlayPPO",
     "dqn": "sparring.trainers.dqn.algorithm:SelfPlayDQN",
+    "alphazero": "sparring.trainers.alphazero.algorithm:AlphaZero",
 }
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
 INCIDENTAL = {"seed", "time", "steps", "workers", "num_learners", "device"}

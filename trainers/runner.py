@@ -18,7 +18,8 @@ from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
 from torch import Tensor
 
-from sparring.envs.arrays import Array, Ints
+from sparring.envs.arrays import Array, Floats, Ints
+from sparring.envs.batch import Batch
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.seeds import derive
@@ -26,7 +27,7 @@ from sparring.infra.workers import keep_to_one_thread
 from sparring.league.pool.matchmaking import Opponent
 from sparring.league.store import MAIN
 from sparring.players.player import Turns
-from sparring.trainers.arena import Arena
+from sparring.trainers.arena import NO_OPENINGS, Arena, Openings
 from sparring.trainers.ledger import Chains, Ledger
 from sparring.trainers.module import LEGAL
 from sparring.trainers.settings import Settings
@@ -75,9 +76,23 @@ class BatchedRunner(EnvRunner, Checkpointable):
         """How many later decisions the target of one needs."""
         return 1
 
+    @property
+    def openings(self) -> Openings:
+        return NO_OPENINGS
+
     @abstractmethod
-    def decide(self, logits: Tensor, values: Tensor, legal: Array, seeds: Ints) -> dict[str, Array]:
-        """`Columns.ACTIONS`, as places in `legal`, and any other columns to keep."""
+    def decide(self, turns: Turns, columns: dict[str, Array]) -> dict[str, Array]:
+        """`Columns.ACTIONS`, as places in the column LEGAL, and any other columns to keep."""
+
+    def forward(self, columns: dict[str, Array]) -> tuple[Tensor, Tensor]:
+        """The logits and the values."""
+        batch = {key: torch.from_numpy(column) for key, column in columns.items()}
+        out = self.module[DEFAULT_MODULE_ID].forward_exploration(batch)
+        return out[Columns.ACTION_DIST_INPUTS], out[Columns.VF_PREDS]
+
+    def earnings(self, batch: Batch, rewards: Floats) -> Floats:
+        """What to learn from, given the rewards of the step that the batch has just taken."""
+        return rewards
 
     @abstractmethod
     def digest(self, chains: Chains) -> dict[str, Array]:
@@ -100,7 +115,7 @@ class BatchedRunner(EnvRunner, Checkpointable):
                 if not self.settings.mask_actions:
                     valid = int(turns.masks[np.arange(len(turns)), chosen].sum())
                     arena.totals.update(moves=len(turns), invalid_moves=len(turns) - valid)
-            ledger.pay(arena.step(actions))
+            ledger.pay(self.earnings(arena.batch, arena.step(actions)))
             if len(finished := np.flatnonzero(arena.batch.over)):
                 if len(cut := np.flatnonzero(arena.batch.truncated)):
                     self._cut(arena, cut)
@@ -150,7 +165,7 @@ class BatchedRunner(EnvRunner, Checkpointable):
         # With the step in its seed, a resumed or restarted runner does not replay old games.
         seed = int(derive(self.settings.seed, self.worker_index or 0, orders.steps)[0])
         size = self.settings.games_per_runner
-        self._arena = Arena(orders.game, size, seed, orders.lineup)
+        self._arena = Arena(orders.game, size, seed, orders.lineup, self.openings)
         self._ledger = Ledger(size, orders.game.seats, self.horizon)
         self._by_role[role] = orders.learner, self._arena, self._ledger
 
@@ -168,10 +183,7 @@ class BatchedRunner(EnvRunner, Checkpointable):
         else:
             legal = np.tile(np.arange(self._game.action_count, dtype=np.int32), (len(turns), 1))
         columns = {Columns.OBS: turns.observations, LEGAL: legal}
-        batch = {key: torch.from_numpy(column) for key, column in columns.items()}
-        out = self.module[DEFAULT_MODULE_ID].forward_exploration(batch)
-        logits, values = out[Columns.ACTION_DIST_INPUTS], out[Columns.VF_PREDS]
-        columns |= self.decide(logits, values, legal, turns.move_seeds)
+        columns |= self.decide(turns, columns)
         self._ledger.record(rows, turns.seats, columns)
         actions: Array = legal[np.arange(len(legal)), columns[Columns.ACTIONS]]
         return actions

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from sparring.envs.game import Game
 from sparring.envs.options import Options, nested
 from sparring.envs.seeds import MAX_SEED
 from sparring.league.limits import MAX_WORKERS
 from sparring.league.pool.examiner import RatingSettings
 from sparring.league.pool.matchmaking import Baselines, SelfPlaySettings
 from sparring.players.architecture import Architecture
+from sparring.players.search.terms import MAX_SIMULATIONS
 from sparring.trainers.schedule import Schedule, between
 
 MAIN_EXPLOITER, LEAGUE_EXPLOITER = "main exploiter", "league exploiter"
@@ -99,6 +101,37 @@ class DQNSettings(Learning):
         return self
 
 
+class AlphaZeroSettings(Learning):
+    batch_size: int = Field(default=4_096, ge=1, le=2**20)
+    minibatch_size: int = Field(default=512, ge=1)
+    simulations: int = Field(default=16, ge=1, le=MAX_SIMULATIONS)
+    """For each move, in a game of turns."""
+    candidates: int = Field(default=8, ge=1, le=1_024)
+    """The moves drawn from the policy, among which the simulations choose."""
+    trust: float = Field(default=0.5, gt=0, le=1_000)
+    """How far the search's values outweigh the network's logits, in the policy to learn."""
+    matching_rounds: int = Field(default=100, ge=1, le=MAX_SIMULATIONS)
+    """Of regret matching, for each move of a game in which both move at once."""
+    epsilon: Fraction = 0.0
+    """The chance of playing a random move in place of the search's. Its targets stay."""
+    random_openings: Fraction = 0.5
+    """The share of games that start with random moves."""
+    opening_steps: int = Field(default=8, ge=1, le=10_000)
+    """The most of those. Their number is drawn from 1 up."""
+    td_lambda: Fraction = 0.5
+    """How far a value's target rests on how the game went on (1), or on the search's value (0)."""
+    n_step: int = Field(default=4, ge=1, le=1_000)
+    """The later moves of its seat that a step waits for, at least."""
+    value_weight: float = Field(default=1.0, ge=0)
+    """The weight of the value loss."""
+    capacity: int = Field(default=100_000, ge=1, le=10**9)
+    """The steps that the replay holds, and so the greatest age of one."""
+    reuse: int = Field(default=4, ge=1, le=256)
+    """The times that a step is learned from, at ages spread over the replay."""
+    augment: bool = True
+    """Whether it is turned by a random one of the game's symmetries each time."""
+
+
 class ExploiterSettings(Options):
     main: Fraction = 0.0
     """The share of the run's steps for a policy that learns to beat the main one as it is now."""
@@ -149,7 +182,7 @@ class Phase(Options):
 class Settings(Options):
     game: str = Field(coerce_numbers_to_str=True)
     """The game, with any options."""
-    algorithm: Literal["ppo", "dqn"] = "ppo"
+    algorithm: Literal["ppo", "dqn", "alphazero"] = "ppo"
     """The learning algorithm."""
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     """Seeds the weights, the games and the matchmaking."""
@@ -174,6 +207,7 @@ class Settings(Options):
     network: Architecture = Architecture()
     ppo: PPOSettings = PPOSettings()
     dqn: DQNSettings = DQNSettings()
+    alphazero: AlphaZeroSettings = AlphaZeroSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     exploiters: ExploiterSettings = ExploiterSettings()
     rating: RatingSettings = RatingSettings()
@@ -193,11 +227,22 @@ class Settings(Options):
             raise ValueError("Every phase but the last needs time, steps or games")
         if self.sample and self.algorithm == "dqn":
             raise ValueError("DQN learns values, not chances: leave out sample")
-        if any(self.exploiters.by_role.values()) and self.algorithm == "dqn":
-            raise ValueError("Exploiters would have to share DQN's replay: use PPO for them")
+        if any(self.exploiters.by_role.values()) and self.algorithm != "ppo":
+            raise ValueError("Exploiters would have to share the replay: use PPO for them")
+        if self.algorithm == "alphazero" and not self.mask_actions:
+            raise ValueError("A search makes only legal moves: leave mask_actions on")
         return self
 
     @property
     def learning(self) -> Learning:
         """The section of the algorithm in use."""
-        return self.ppo if self.algorithm == "ppo" else self.dqn
+        section: Learning = getattr(self, self.algorithm)
+        return section
+
+    def discount(self, game: Game) -> float:
+        """From one step to the next. Two seats that take turns need two for one `gamma`."""
+        return float(self.learning.gamma ** (1 if game.simultaneous else 1 / game.seats))
+
+    def samples(self, game: Game) -> bool:
+        """Whether snapshots draw their moves. A mix found by search is no use otherwise."""
+        return self.sample or (self.algorithm == "alphazero" and game.simultaneous)

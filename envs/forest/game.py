@@ -7,8 +7,10 @@ from sparring.envs.arrays import Ints
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import BLUE, RED, Tile
 from sparring.envs.forest.rules import CELLS, ENDINGS, MARKS, RULES, SIDE, STATE_SIZE
+from sparring.envs.forest.symmetry import IMAGES
 from sparring.envs.rules import Rules
 from sparring.envs.state import blank_state
+from sparring.envs.symmetries import Symmetries
 
 COLUMNS = "abcd"
 TILES = {".": Tile(), "X": Tile(label="X", ink=BLUE), "O": Tile(label="O", ink=RED)}
@@ -34,6 +36,10 @@ class Forest(CompiledGame):
     @property
     def observation_space(self) -> Box:
         return Box(0, 1, (SIDE, SIDE, 2), np.int8)
+
+    @property
+    def symmetries(self) -> Symmetries:
+        return Symmetries.of_board(IMAGES, 2, IMAGES)
 
     def start(self, seeds: Ints) -> Ints:
         return blank_state(STATE_SIZE)

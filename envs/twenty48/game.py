@@ -10,10 +10,12 @@ from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import INK, Tile
 from sparring.envs.rules import Rules
 from sparring.envs.state import SCORE, blank_state
+from sparring.envs.symmetries import Symmetries
 from sparring.envs.twenty48.board import CELLS, SIDE
 from sparring.envs.twenty48.rules import BOARD, CHANNELS, ENDINGS, RULES, STANDARD, STATE_SIZE, TOP
 
 MOVES = ("up", "down", "left", "right")
+WAYS, INNER = np.array([-SIDE, SIDE, -1, 1]), SIDE + 1
 
 
 class Twenty48(CompiledGame):
@@ -37,6 +39,14 @@ class Twenty48(CompiledGame):
     @property
     def observation_space(self) -> Box:
         return Box(0, 255, (SIDE, SIDE, CHANNELS), np.uint8)
+
+    @property
+    def symmetries(self) -> Symmetries:
+        grid = np.arange(CELLS).reshape(SIDE, SIDE)
+        cells = np.array([np.rot90(g, turns).ravel() for g in (grid, grid.T) for turns in range(4)])
+        # A move is the way from an inner cell to its neighbour, wherever the two go.
+        ways = cells[:, INNER + WAYS] - cells[:, [INNER]]
+        return Symmetries.of_board(cells, CHANNELS, (ways[:, :, None] == WAYS).argmax(axis=2))
 
     def start(self, seeds: Ints) -> Ints:
         state = blank_state(STATE_SIZE)

@@ -6,7 +6,7 @@ from sparring.league.pool.examiner import Examiner, RatingSettings
 from sparring.league.store import MAIN, Store
 from sparring.players.architecture import Architecture
 from sparring.players.player import Player
-from sparring.players.registry import load_file
+from sparring.players.registry import SnapshotOptions, load_file
 from sparring.players.runs import RunIndex, snapshot_path
 from sparring.players.snapshot import Snapshot
 
@@ -16,7 +16,7 @@ class Pool:
         self, store: Store, settings: RatingSettings, anchors: list[Player], network: Architecture
     ) -> None:
         self._store, self.game = store, anchors[0].game
-        self._own_network = network.kind if network.is_users else None
+        self._options = SnapshotOptions(network=network.kind if network.is_users else None)
         self._examiner = Examiner(store, settings, anchors)
         self._entrants = store.snapshots()
         self.steps = [s for s in self._entrants if snapshot_path(store.folder, s).exists()]
@@ -47,7 +47,7 @@ class Pool:
 
     def player(self, step: int) -> Player:
         path = snapshot_path(self._store.folder, step)
-        player = load_file(path, self.game, network=self._own_network)
+        player = load_file(path, self.game, self._options)
         player.name = player.spec = f"{self._store.folder.name}@{step}"
         return player
 

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from sparring.envs.arrays import Array, Floats
 from sparring.envs.game import Game
 from sparring.players.architecture import Architecture
 from sparring.players.networks.bodies import BODIES, Task, Users
@@ -35,6 +36,12 @@ class Network(nn.Module):
         else:
             logits, values = self._by_seat(observations, actions)
         return torch.where(legal >= 0, logits, MASKED), values
+
+    @torch.inference_mode()
+    def judge(self, observations: Array, legal: Array) -> tuple[Floats, Floats]:
+        """`forward` for a search: on arrays, and with values in the game's own unit."""
+        logits, values = self(torch.from_numpy(observations), torch.from_numpy(legal))
+        return logits.float().contiguous().numpy(), (values * self.unit).float().numpy()
 
     def _by_seat(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         logits = torch.zeros(actions.shape, device=actions.device)

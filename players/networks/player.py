@@ -10,8 +10,11 @@ from sparring.envs.game import Game
 from sparring.players.networks.network import Network
 from sparring.players.player import Player, Turns, one_hot
 from sparring.players.sampling import draw
+from sparring.players.search import Effort, search
 from sparring.players.snapshot import Snapshot
 from sparring.players.storage import checksum
+
+CANDIDATES = 16  # at a Gumbel root
 
 
 class NetworkPlayer(Player):
@@ -53,6 +56,25 @@ class NetworkPlayer(Player):
             chances: Floats = logits.softmax(dim=1).numpy()
             return chances
         return one_hot(logits.argmax(dim=1).numpy(), legal.shape[1])
+
+
+class SearchingPlayer(NetworkPlayer):
+    """Looks ahead with the snapshot's policy and values."""
+
+    readable = False
+
+    def __init__(
+        self, game: Game, snapshot: Snapshot, sample: bool | None, simulations: int, gumbel: bool
+    ) -> None:
+        super().__init__(game, snapshot, game.simultaneous if sample is None else sample)
+        self._effort = Effort(simulations, snapshot.discount, CANDIDATES * gumbel)
+
+    def _chances(self, turns: Turns, legal: Any) -> Floats:
+        verdict = search(turns, self._network.judge, self._effort)
+        if self.sample:
+            return verdict.policy
+        places = verdict.policy.argmax(axis=1) if self.game.simultaneous else verdict.places
+        return one_hot(places, legal.shape[1])
 
 
 def restore(game: Game, snapshot: Snapshot) -> Network:

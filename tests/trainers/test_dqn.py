@@ -4,7 +4,7 @@ import torch
 
 from sparring.trainers import train
 from sparring.trainers.checkpoint import Checkpoint, read_replay
-from sparring.trainers.dqn.replay import Replay
+from sparring.trainers.replay import Replay
 from support.runs import SHORT_DQN, metrics
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sparring.trainers.dqn.runner import look_ahead
-from sparring.trainers.ledger import Ledger, joined
-from sparring.trainers.ppo.runner import advantages
+from sparring.trainers.ledger import Ledger, advantages, joined
 
 ROW = np.array([0])
 

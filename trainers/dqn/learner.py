@@ -23,8 +23,7 @@ LEAST_LEAK = 1e-3  # stands in for the discount and the endings, in a batch that
 class DQNLearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
         dqn, parts = self.settings.dqn, self.parts(batch)
-        for columns in zip(*(column.tensor_split(parts) for column in batch.values()), strict=True):
-            minibatch = dict(zip(batch, columns, strict=True))
+        for minibatch in self.in_order(batch):
             yield minibatch | {Columns.VALUE_TARGETS: self.targets(minibatch) / self.network.unit}
         # What a stream of such rewards is worth. Fitted to the targets, which are made with the
         # unit, it would feed on itself.

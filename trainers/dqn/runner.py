@@ -2,11 +2,11 @@
 
 import numpy as np
 from ray.rllib.core.columns import Columns
-from torch import Tensor
 
 from sparring.envs.arrays import Array, Floats, Ints
 from sparring.envs.compiled import allocating
-from sparring.players.sampling import draw
+from sparring.players.player import Turns
+from sparring.players.sampling import epsilon_greedy
 from sparring.trainers.ledger import CUT, ENDED, Chains
 from sparring.trainers.module import LEGAL
 from sparring.trainers.runner import BatchedRunner
@@ -20,11 +20,10 @@ class DQNRunner(BatchedRunner):
     def horizon(self) -> int:
         return self.settings.dqn.n_step
 
-    def decide(self, logits: Tensor, values: Tensor, legal: Array, seeds: Ints) -> dict[str, Array]:
-        epsilon, allowed = value_at(self.settings.dqn.epsilon, self.progress), legal >= 0
-        chances = epsilon * allowed / allowed.sum(axis=1, keepdims=True)
-        chances[np.arange(len(legal)), logits.argmax(dim=1).numpy()] += 1 - epsilon
-        return {Columns.ACTIONS: draw(chances, seeds)}
+    def decide(self, turns: Turns, columns: dict[str, Array]) -> dict[str, Array]:
+        best = self.forward(columns)[0].argmax(dim=1).numpy()
+        epsilon = value_at(self.settings.dqn.epsilon, self.progress)
+        return {Columns.ACTIONS: epsilon_greedy(best, columns[LEGAL], epsilon, turns.move_seeds)}
 
     def digest(self, chains: Chains) -> dict[str, Array]:
         """A transition leads to the same seat's later turn, so no sign flips for the opponent's."""

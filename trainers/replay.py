@@ -1,10 +1,12 @@
-"""The replay buffer: a ring of transitions, with one array for each column."""
+"""The replay buffer, a ring of steps with one array for each column, and an algorithm with one."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from sparring.envs.arrays import Array, Ints
+from sparring.trainers.algorithm import SelfPlay
 
 
 class Replay:
@@ -39,6 +41,23 @@ class Replay:
     def contents(self) -> dict[str, Array]:
         """Oldest first, as `add` would take them."""
         return self.take(np.arange(len(self))[::-1])
+
+
+class Replaying(SelfPlay):
+    def setup(self, config: Any) -> None:
+        super().setup(config)
+        self.replay = Replay(config.settings.learning.capacity)
+
+    def replay_figures(self, ages: Ints, fresh: int) -> dict[str, float]:
+        """For an iteration that played `fresh` steps, and learns from those of these ages."""
+        figures = {"size": len(self.replay), "age": ages.mean(), "reuse": len(ages) / fresh}
+        return {f"replay_{name}": float(figure) for name, figure in figures.items()}
+
+    def memory(self) -> dict[str, Array]:
+        return self.replay.contents()
+
+    def load_memory(self, memory: Mapping[str, Array]) -> None:
+        self.replay.add(memory)
 
 
 def _padded(lists: Array, width: int) -> Array:
