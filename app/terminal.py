@@ -130,6 +130,8 @@ def print_standings(standings: "Standings[Any]") -> None:
 
     solo = isinstance(standings.players[0], MeanScore)
     titles = ["Mean score", "95% interval"] if solo else ["Elo", "95% interval", "LOS", "Nash"]
+    mistakes = getattr(standings, "mistakes_per_game", None)
+    titles += ["Mistakes"] if mistakes else []
     numbers = [Column(title, justify="right", no_wrap=True) for title in (*titles, "W/D/L")]
     name = Column("Player", overflow="fold")
     table = Table("#", name, *numbers, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
@@ -145,6 +147,7 @@ def print_standings(standings: "Standings[Any]") -> None:
             figure,
             "fixed" if player.name in standings.anchors else f"{low} to {high}",
             *("" if share is None else f"{share:.0%}" for share in shares),
+            *([f"{mistakes[player.name]:.3f}"] if mistakes else []),
             f"{player.wins}/{player.draws}/{player.losses}",
         )
     console = _console()

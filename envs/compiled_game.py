@@ -13,6 +13,7 @@ from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.options import nested
 from sparring.envs.rules import Rules
+from sparring.envs.state import HEADER
 from sparring.envs.views import View
 
 
@@ -34,17 +35,17 @@ class CompiledGame(Game):
     def start(self, seeds: Ints) -> Ints:
         """The state before the deal, (state size,), or one for each seed, (n, state size)."""
 
-    @abstractmethod
     def action_name(self, state: Ints, action: int) -> str:
         """The action as people write it."""
+        return str(action)
 
-    @abstractmethod
     def text(self, state: Ints) -> str:
         """The position, for a terminal."""
+        return " ".join(map(str, state[HEADER:].tolist()))
 
-    @abstractmethod
     def tiles(self, state: Ints) -> list[list[Tile]]:
         """The position, for a picture. Its size must stay the same throughout a game."""
+        return [[Tile(label=str(field)) for field in state[HEADER:].tolist()]]
 
     def fen_of(self, state: Ints) -> str:
         raise InputError(f"{self.name} has no FEN.")

@@ -9,7 +9,7 @@ import pettingzoo
 
 from sparring.envs.errors import unknown
 from sparring.envs.options import plain_value, split_commas, split_pairs
-from sparring.envs.user_code import names_a_file
+from sparring.envs.user_code import anchored, names_a_file
 
 if TYPE_CHECKING:
     from sparring.envs.compiled_game import CompiledGame
@@ -44,9 +44,12 @@ def find_game(spec: "str | Game", /, **options: Any) -> "Game":
         return spec.varied(options) if options else spec
     source, *listed = split_commas(str(spec))
     if _is_users(source):
+        from sparring.envs.foreign.compiled_game import is_compiled, users_game
         from sparring.envs.foreign.game import foreign_game
 
         values = {key: plain_value(text) for key, text in split_pairs(listed).items()}
+        if names_a_file(source) and is_compiled(source):
+            return users_game(anchored(source), values | options)
         return foreign_game(source, values | options)
     name, _, rest = str(spec).partition(":")
     if name not in GAMES:
@@ -63,9 +66,10 @@ def stored_game(name: str, options: Mapping[str, Any]) -> "Game":
         return find_game(name, **options)
     if not _is_users(name):
         raise unknown("game", name, GAMES)
+    from sparring.envs.foreign.compiled_game import Record
     from sparring.envs.foreign.game import ForeignGame
 
-    return ForeignGame.read(options, "option")
+    return (Record if "reasons" in options else ForeignGame).read(options, "option")
 
 
 def _is_users(source: str) -> bool:
@@ -76,12 +80,13 @@ def make(game: str, *, render_mode: str | None = None, **options: Any) -> Any:
     """The game's environment. Options may be in the spec or keywords.
 
     It is PettingZoo's AEC for chess and Forest, its Parallel for betting, and Gymnasium's for 2048
-    and Tetris. For a user's own game it is their environment.
+    and Tetris. For a user's own environment, it is that.
     """
     variant: Any = find_game(game, **options)
-    if variant.name not in GAMES:
+    if hasattr(variant, "env"):
         return variant.varied({"render_mode": render_mode} if render_mode else {}).env()
-    return pkgutil.resolve_name(ADAPTERS[GAMES[variant.name].interface])(variant, render_mode)
+    interface = "gymnasium" if variant.seats == 1 else "parallel" if variant.simultaneous else "aec"
+    return pkgutil.resolve_name(ADAPTERS[interface])(variant, render_mode)
 
 
 def register_all() -> None:

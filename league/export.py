@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import json
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,6 +20,7 @@ from sparring.players.storage import Format, replacing
 
 FORMAT = Format("export", 1)
 RESULTS: dict[float, str] = {1: "1-0", 0: "1/2-1/2", -1: "0-1"}
+GRADES = ("white_mistakes", "black_mistakes", "thrown_away_at")
 TERMINATIONS = {  # PGN's own words. Any other forfeit is a "rules infraction"
     MOVE_LIMIT: "adjudication",
     "engine out of time": "time forfeit",
@@ -54,22 +55,34 @@ def _standings_csv(file: TextIO, _: Store, findings: Findings) -> None:
 def _games_csv(file: TextIO, store: Store, findings: Findings) -> None:
     names, solo = list(map(guarded, findings.entrants)), store.game.seats == 1
     writer, titles = csv.writer(file), ["player", "score"] if solo else ["white", "black", "result"]
-    writer.writerow([*titles, "round", "ending", "moves"])
-    for game in store.games():
+    graded = GRADES if findings.mistakes else ()
+    writer.writerow([*titles, "round", "ending", "moves", *graded])
+    for game, grades in _graded(store, findings):
         outcome = game.score if solo else RESULTS[game.score]
         seated = (names[player] for player in game.players)
-        writer.writerow([*seated, outcome, game.round + 1, game.ending, len(game.moves)])
+        writer.writerow([*seated, outcome, game.round + 1, game.ending, len(game.moves), *grades])
+
+
+def _graded(store: Store, findings: Findings) -> Iterator[tuple[StoredGame, list[int | None]]]:
+    """Each game with its GRADES, if it has any. Moves count from 1."""
+    for number, game in enumerate(store.games()):
+        if found := findings.mistakes:
+            yield game, [*found.counts[number].tolist(), int(found.fatal[number]) + 1 or None]
+        else:
+            yield game, []
 
 
 def _json(file: TextIO, store: Store, findings: Findings) -> None:
     """The games go last, one to a line, so that they never all have to be in memory."""
     names = list(findings.entrants)
     head: dict[str, Any] = {"game": store.game.spec, **dataclasses.asdict(findings.table)}
+    head["mistakes_per_game"] = findings.mistakes_per_game
     head["sprt"] = findings.sprt and dataclasses.asdict(findings.sprt)
     file.write(json.dumps(FORMAT.stamp(head), indent=1).removesuffix("\n}") + ',\n "records": [')
-    for number, game in enumerate(store.games()):
+    for number, (game, grades) in enumerate(_graded(store, findings)):
         seated = [names[player] for player in game.players]
         record = game._asdict() | {"players": seated, "round": game.round + 1}
+        record |= dict(zip(GRADES, grades, strict=False))
         file.write(f"{',' if number else ''}\n  {json.dumps(record)}")
     file.write("\n ]\n}\n")
 

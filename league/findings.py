@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from sparring.envs.errors import InputError
 from sparring.league.matches import MOVE_LIMIT
+from sparring.league.mistakes import Mistakes
 from sparring.league.ratings.method import PRIOR, Method
 from sparring.league.ratings.notes import listed
 from sparring.league.ratings.scale import Scale
@@ -29,6 +30,13 @@ class Findings:
     distinct_games: int
     endings: Counter[tuple[int, str, float]]
     sprt: Sprt | None
+    mistakes: Mistakes | None
+
+    @property
+    def mistakes_per_game(self) -> dict[str, float]:
+        """By name. Empty unless the game has a table that can grade a move."""
+        rates, names = self.mistakes.per_game if self.mistakes else {}, list(self.entrants)
+        return {names[player]: rate for player, rate in rates.items()}
 
     @classmethod
     def of(cls, store: Store) -> Self:
@@ -45,7 +53,8 @@ class Findings:
             table = standings(scale, method)
             table.notes.extend([*_forfeits(store, names, endings), *_repeats(store, names)])
         table.notes.extend(_unplayed(store, table.games))
-        return cls(table, scale, entrants, store.distinct_games(), endings, sprt_of(store))
+        more = store.distinct_games(), endings, sprt_of(store), Mistakes.of(store)
+        return cls(table, scale, entrants, *more)
 
 
 def method_of(store: Store) -> Method:

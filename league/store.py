@@ -210,6 +210,13 @@ class Store:
             counts[player, ending.partition(":")[0], result] += count
         return counts
 
+    def losses(self, player: int, other: int) -> tuple[int, int]:
+        """How many games the player lost to the other, and of how many."""
+        query = """SELECT total(score = iif(first = ?1, -1, 1)), count(*) FROM games
+            WHERE first IN (?1, ?2) AND second IN (?1, ?2)"""
+        lost, games = self._db.execute(query, [player, other]).fetchone()
+        return int(lost), games
+
     def distinct_games(self) -> int:
         """Games that differ in their players, seats, start or moves."""
         query = """SELECT count(*) FROM (

@@ -107,7 +107,7 @@ class ForeignGame(Game):
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """A block that runs the environment's code, and says so if that fails."""
-        return _running(self.source)
+        return running(self.source)
 
 
 def foreign_game(source: str, options: Mapping[str, Any]) -> ForeignGame:
@@ -123,7 +123,7 @@ def foreign_game(source: str, options: Mapping[str, Any]) -> ForeignGame:
 def _tried(source: str, options: str) -> ForeignGame:
     arguments = json.loads(options)
     ours = {key: arguments.pop(key) for key in OUR_OPTIONS if key in arguments}
-    with _running(source):
+    with running(source):
         env = open_env(source, arguments)
         driver = drive(env)
         if open_env(source, arguments) is env:
@@ -160,7 +160,7 @@ def _translators(game: ForeignGame) -> list[Seat]:
 
 
 @contextlib.contextmanager
-def _running(source: str) -> Iterator[None]:
+def running(source: str) -> Iterator[None]:
     try:
         with blaming(source):
             yield

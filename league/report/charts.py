@@ -1,4 +1,4 @@
-"""Curves over training steps, as SVG to put inside a page."""
+"""Curves over training steps or simulations, as SVG to put inside a page."""
 
 import io
 import itertools
@@ -12,9 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from sparring.league.report.search_curves import Point
+
 COLOURS = ("#2166ac", "#d6604d", "#1b9e77", "#8c510a", "#762a83", "#e6ab02", "#e7298a", "#35978f")
 MUTED, RULE = "#5d6673", "#e2e5ea"
 MOST_MARKERS = 60
+SHARES = (0, 0.005, 0.01, 0.03, 0.1, 0.3, 1)
 SIZES = {"wide": (10, 3.4), "narrow": (4, 3)}  # in inches. The page shows the one that fits
 
 Numbers = Sequence[float]
@@ -57,6 +60,33 @@ def chart(
     if keys := [key.format(colours[place], name) for place, name in enumerate(names) if name]:
         parts.append(Markup('<ul class="legend">{}</ul>').format(Markup().join(keys)))
     return Markup().join(parts)
+
+
+def loss_chart(curves: Mapping[str, Sequence[Point]]) -> Markup:
+    sized = ((size, loss_axes(inches, curves)) for size, inches in SIZES.items())
+    frame = Markup('<div class="chart {}">{}</div>')
+    return Markup().join(frame.format(size, _svg(axes, f"losses{size}")) for size, axes in sized)
+
+
+def loss_axes(inches: tuple[float, float], curves: Mapping[str, Sequence[Point]]) -> Axes:
+    """Both scales are logarithmic but near 0, where a network alone and a clean record lie."""
+    axes = _axes(inches, "Games lost to perfect play")
+    axes.set_xlabel("Simulations a move", color=MUTED)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_yscale("symlog", linthresh=0.01, linscale=1)
+    for (name, points), colour in zip(curves.items(), itertools.cycle(COLOURS)):
+        counts, rates = [p.simulations for p in points], [p.lost / p.games for p in points]
+        lows, highs = zip(*(point.interval for point in points), strict=True)
+        _draw(axes, Curve(counts, rates, lows, highs, name=name), colour)
+    axes.xaxis.set_major_formatter(
+        lambda count, _: EngFormatter(sep="")(count) if count else "none"
+    )
+    axes.set_yticks(SHARES, [f"{100 * share:g}%" for share in SHARES])
+    axes.set_ylim(-0.001, 1.1)
+    axes.minorticks_off()
+    for text in axes.legend(axes.lines, curves, frameon=False, labelcolor=MUTED).get_texts():
+        text.set_parse_math(False)
+    return axes
 
 
 def _axes(inches: tuple[float, float], label: str) -> Axes:

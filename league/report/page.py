@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from sparring.league.findings import Findings
+from sparring.league.report.blunders import blunders
 from sparring.league.report.cross_table import cross_table, thinned
 from sparring.league.report.histograms import histograms
 from sparring.league.report.outcomes import by_ending, by_seat
 from sparring.league.report.rendering import render
 from sparring.league.report.sample_games import sample_games
+from sparring.league.report.search_curves import losses_to_table
 from sparring.league.report.verdict import verdict
 from sparring.league.store import MAIN, Store
 from sparring.players.solved import exact_measure
@@ -49,17 +51,30 @@ def write_report(store: Store, findings: Findings | None = None) -> Path:
         seats=findings.scale and by_seat(findings.scale, drawn),
         endings=by_ending(findings, game.seats, lead.name),
         games=sample_games(store, findings, lead.name),
+        blunders=blunders(store, findings, [lead.name] if policy else drawn),
+        losses=_losses(store, findings),
+        mistakes=findings.mistakes_per_game,
         measure=measure,
         measured=measured,
         training=policy and _training(store, findings, unit, measured),
     )
 
 
+def _losses(store: Store, findings: Findings) -> str | None:
+    if not (curves := losses_to_table(store, findings)):
+        return None
+    from sparring.league.report import charts
+
+    return charts.loss_chart(curves)
+
+
 def _training(
     store: Store, findings: Findings, unit: str, measured: dict[str, float]
 ) -> dict[str, Any]:
     """The part of the page that only a run has."""
-    from sparring.league.report import charts  # only a run's report pays for importing matplotlib
+    from sparring.league.report import (
+        charts,
+    )  # only a report with charts pays for importing matplotlib
 
     by_role: dict[str | None, list[tuple[Any, Any]]] = {}
     for row in sorted(findings.table.players, key=lambda row: findings.entrants[row.name].id):

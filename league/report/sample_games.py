@@ -11,8 +11,10 @@ from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import Tile
 from sparring.league.export import RESULTS
 from sparring.league.findings import Findings
+from sparring.league.mistakes import Grades
 from sparring.league.replays import replay
 from sparring.league.store import Store, StoredGame
+from sparring.players.solved import move_grader
 
 MOST_GAMES = 6
 MOST_OPPONENTS, MOST_SEARCHED = 8, 200  # where they are looked for: so many rounds against each
@@ -26,7 +28,7 @@ def sample_games(store: Store, findings: Findings, lead: str) -> list[dict[str, 
         outcome = RESULTS[game.score] if findings.scale else f"score {game.score:,}"
         sample = {"title": f"{seated}: {outcome}, {game.ending}"}
         if isinstance(store.game, CompiledGame):
-            samples.append(sample | _pictured(store.game, game))
+            samples.append(_annotated(store, game, sample | _pictured(store.game, game)))
         else:  # writing a report runs none of a user's code
             moves = [f"{n}. action {action}" for n, action in enumerate(game.moves, 1)]
             samples.append(sample | {"moves": moves[-MOST_MOVES:]})
@@ -52,6 +54,16 @@ def _of_one(store: Store, findings: Findings, lead: str) -> list[StoredGame]:
     """The best, the middle and the worst."""
     games = sorted(store.games([findings.entrants[lead].id], MOST_SEARCHED), key=lambda g: -g.score)
     return [games[place] for place in sorted({0, len(games) // 2, len(games) - 1})]
+
+
+def _annotated(store: Store, game: StoredGame, sample: dict[str, Any]) -> dict[str, Any]:
+    """Where moves can be graded, a lost game opens at the move that threw it away."""
+    if table := move_grader(store.game):
+        (mistakes,), _, (fatal,), _ = Grades.of(store, table, [game])
+        for step in np.flatnonzero(mistakes):
+            sample["moves"][step] += "??" if step == fatal else "?"
+        sample["opens_at"] = int(fatal) + 1
+    return sample
 
 
 def _pictured(rules: CompiledGame, game: StoredGame) -> dict[str, Any]:

@@ -38,6 +38,8 @@ MOST_EXPORTED = 500_000  # moves. Writing more out can take longer than playing 
 class TournamentResult(Standings[Any]):
     distinct_games: int
     """Games that differ in their players, seats, start or moves."""
+    mistakes_per_game: dict[str, float]
+    """By name, as the table grades every move. Only Forest has them."""
     sprt: Sprt | None
     folder: Path
     report: Path
@@ -169,6 +171,7 @@ def _conclude(store: Store, home: Path) -> TournamentResult:
     return TournamentResult(
         **vars(replace(findings.table, notes=[*findings.table.notes, *notes])),
         distinct_games=findings.distinct_games,
+        mistakes_per_game=findings.mistakes_per_game,
         sprt=findings.sprt,
         folder=store.folder,
         report=report,

@@ -65,10 +65,10 @@ def _try_pairs(rules: Rules, starts: Ints, legal: Ints, shapes: Ints, seeds: Int
     rewards, successors = np.empty(count), np.full(count, OVER)
     states = np.empty((count, starts.shape[1]), np.int64)
     actions, paid, pair = np.empty(2, np.int64), np.zeros(2), 0
-    known: dict[int, int] = {}
+    known = {OVER: OVER}  # by their hashes. This entry gives it its type
     for turn in range(len(starts)):
         for first, second in np.ndindex(shapes[turn, 0], shapes[turn, 1]):
-            state = states[len(known)]
+            state = states[len(known) - 1]
             copy_state(starts[turn], state)
             state[CHANCE] = mix(mix(seeds[turn], first), second)
             actions[0], actions[1] = legal[turn, 0, first], legal[turn, 1, second]
@@ -77,9 +77,9 @@ def _try_pairs(rules: Rules, starts: Ints, legal: Ints, shapes: Ints, seeds: Int
                 state[CHANCE] = key = 0
                 for field in state:
                     key = mix(key, field)
-                successors[pair] = known.setdefault(key, len(known))
+                successors[pair] = known.setdefault(key, len(known) - 1)
             pair += 1
-    return Pairs(rewards, successors, states[: len(known)])
+    return Pairs(rewards, successors, states[: len(known) - 1])
 
 
 @allocating

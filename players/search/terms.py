@@ -45,7 +45,9 @@ class Verdict(NamedTuple):
 
     def part(self, rows: slice) -> Self:
         """A view, through which the whole is written."""
-        return self._make(column[rows] for column in self)
+        return type(self)(
+            self.places[rows], self.policy[rows], self.values[rows], self.simulations[rows]
+        )
 
 
 def in_parts(count: int, most: int) -> Sequence[slice]:

@@ -2,12 +2,13 @@
 
 import functools
 import pkgutil
+from typing import cast
 
 from sparring.envs.arrays import Floats
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.players.player import Player, PolicyPlayer, Turns
-from sparring.players.solved.solution import Measure, Solution
+from sparring.players.solved.solution import Measure, MoveGrader, Solution
 
 SOLVERS = {
     "forest": "sparring.players.solved.forest:ForestSolution",
@@ -35,6 +36,12 @@ def exact_measure(game: Game) -> Measure | None:
         return solver(game).measure
     except InputError:
         return None
+
+
+def move_grader(game: Game) -> MoveGrader | None:
+    if not (exact_measure(game) and issubclass(solver(game), MoveGrader)):
+        return None
+    return cast(MoveGrader, solve(game))
 
 
 def grade(player: Player) -> dict[str, float]:

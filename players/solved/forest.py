@@ -18,7 +18,7 @@ from sparring.envs.forest.symmetry import SYMMETRIES, canonical, transform
 from sparring.envs.seeds import below, derive, mix
 from sparring.envs.state import FIRST, MOVERS, STEPS
 from sparring.players.player import Player, Turns, normalised
-from sparring.players.solved.solution import Measure, Solution
+from sparring.players.solved.solution import Measure, MoveGrader
 
 SLOTS = 2**18  # of the hash table, which the 77,763 classes fill to under a third
 KEY, MERIT, OVER = range(3)  # a slot's fields
@@ -27,7 +27,7 @@ TAKEN = -100  # the merit of a move to a cell that is not empty
 GRADING_SEED = 0
 
 
-class ForestSolution(Solution):
+class ForestSolution(MoveGrader):
     game: CompiledGame
     measure = Measure(
         key="optimal_move_rate",
@@ -55,6 +55,9 @@ class ForestSolution(Solution):
     def merits(self, states: Ints) -> Ints:
         """The merit of each move for the side that makes it, or TAKEN: (n, cells)."""
         return _move_merits(self._table, states)
+
+    def results(self, states: Ints) -> Ints:
+        return np.sign(self.merits(states))
 
     def policy(self, turns: Turns) -> Floats:
         merits = self.merits(turns.states)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sparring.envs.arrays import Floats
+from sparring.envs.arrays import Floats, Ints
 from sparring.envs.game import Game
 from sparring.players.player import Player, Turns
 
@@ -48,3 +48,11 @@ class Solution(ABC):
     @abstractmethod
     def grade(self, player: Player) -> float:
         """The player's figure on `measure`."""
+
+
+class MoveGrader(Solution):
+    """The solution of a game of turns, in which each move is right or wrong by itself."""
+
+    @abstractmethod
+    def results(self, states: Ints) -> Ints:
+        """The mover's result under perfect play after each action, legal or not: (n, actions)."""

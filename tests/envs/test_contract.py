@@ -46,6 +46,22 @@ def test_a_game_does_not_depend_on_its_batch(spec):
     assert (scattered(spec, 12, count=3).states == scattered(spec, 12, count=40).states[:3]).all()
 
 
+@pytest.mark.parametrize("spec", ["forest", "2048"])
+def test_a_symmetry_turns_a_game_into_one_that_goes_alike(spec):
+    """The legal moves of each position, under every symmetry, are those of its image."""
+    batch = scattered(spec, 1, count=3_000)
+    turned, (rows, seats) = batch.game.symmetries, batch.waiting()
+    seen, legal = batch.observe(rows, seats), batch.listed(rows, seats)
+    known = {each.tobytes(): set(own) - {-1} for each, own in zip(seen, legal, strict=True)}
+    assert (
+        len({entries.tobytes() for entries in turned.entries}) == {"forest": 128, "2048": 8}[spec]
+    )
+    images = turned.turn(seen, legal, rows % len(turned.actions))
+    met = [(known.get(each.tobytes()), set(own) - {-1}) for each, own in zip(*images, strict=True)]
+    assert sum(real is not None for real, _ in met) > 1_000
+    assert all(real in (None, own) for real, own in met)
+
+
 @every_game
 def test_a_reset_game_is_a_new_game(spec):
     batch = scattered(spec, 5, count=4)

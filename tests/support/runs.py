@@ -12,6 +12,7 @@ from sparring.envs.registry import find_game
 from sparring.infra.tracking import tracking_uri
 from sparring.players.architecture import Architecture
 from sparring.players.networks.network import Network
+from sparring.players.networks.player import NetworkPlayer
 from sparring.players.snapshot import Snapshot
 
 SHORT = {
@@ -33,6 +34,14 @@ SHORT_DQN = {
     "dqn.warmup_steps": 500,
     "dqn.capacity": 5_000,
 }
+SHORT_ALPHAZERO = {
+    **SHORT,
+    "algorithm": "alphazero",
+    "alphazero.batch_size": 1_000,
+    "alphazero.minibatch_size": 250,
+    "alphazero.capacity": 5_000,
+    "alphazero.reuse": 4,
+}
 SHORT_WORDS = [f"{key}={json.dumps(value)}" for key, value in SHORT.items()]
 SPARRING = [sys.executable, "-P", "-m", "sparring"]
 
@@ -42,6 +51,15 @@ def untrained(game="forest", step=0, seed=0, sample=False, **network):
     torch.manual_seed(seed)
     weights = {k: v.numpy() for k, v in Network(game, architecture).state_dict().items()}
     return Snapshot(game, architecture, step, seed, sample, weights)
+
+
+def trained_for(algorithm, steps):
+    while algorithm.steps < steps:
+        algorithm.progress = algorithm.steps / steps
+        algorithm.train()
+    settings, game = algorithm.config.settings, algorithm.game
+    snapshot = Snapshot(game, settings.network, 0, 0, settings.samples(game), algorithm.weights())
+    return NetworkPlayer(game, snapshot)
 
 
 def stored_games(folder):

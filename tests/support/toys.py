@@ -75,15 +75,6 @@ class Toy(CompiledGame):
     def start(self, seeds):
         return blank_state(HEADER + 1, BOTH if self.simultaneous else FIRST)
 
-    def action_name(self, state, action):
-        return str(action)
-
-    def text(self, state):
-        return str(state)
-
-    def tiles(self, state):
-        return []
-
 
 class Pennies(Toy):
     name = "pennies"

@@ -8,23 +8,12 @@ from sparring.envs import InputError
 from sparring.league.evaluation import evaluate
 from sparring.league.pool.matchmaking import Opponent
 from sparring.players import load
-from sparring.players.networks.player import NetworkPlayer
-from sparring.players.snapshot import Snapshot
 from sparring.trainers.ppo.algorithm import SelfPlayPPO
 from sparring.trainers.recipes import resolve
-from support.runs import SHORT, SHORT_DQN
+from support.runs import SHORT, SHORT_DQN, trained_for
 from support.toys import Gamble, Idle
 
 either_algorithm = pytest.mark.parametrize("short", [SHORT, SHORT_DQN], ids=["ppo", "dqn"])
-
-
-def trained_for(algorithm, steps):
-    while algorithm.steps < steps:
-        algorithm.progress = algorithm.steps / steps
-        algorithm.train()
-    settings, game = algorithm.config.settings, algorithm.game
-    snapshot = Snapshot(game, settings.network, 0, 0, settings.sample, algorithm.weights())
-    return NetworkPlayer(game, snapshot)
 
 
 def same(one, other):

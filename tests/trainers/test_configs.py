@@ -20,6 +20,7 @@ BRIEF = {
     "rating.games": 2,
     "ppo.batch_size": 200,
     "ppo.minibatch_size": 100,
+    "alphazero.batch_size": 200,
     "dqn.batch_size": 200,
     "dqn.warmup_steps": 0,
 }

@@ -18,7 +18,7 @@ class AlphaZero(Replaying):
         """A step is learned from when it passes each of `reuse` ages, and so never more often."""
         own, fresh = self.config.settings.alphazero, len(columns[Columns.OBS])
         self.replay.add(columns)
-        marks = np.arange(own.reuse) * (max(own.capacity - fresh, 0) // own.reuse)
+        marks = np.arange(own.reuse) * (own.capacity // own.reuse)
         ages = (marks[:, None] + np.arange(fresh)).ravel()
         random = np.random.default_rng([self.config.settings.seed, self.steps])
         ages = random.permutation(ages[ages < len(self.replay)])

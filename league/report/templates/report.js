@@ -81,7 +81,7 @@ function makeViewer(section) {
         return link;
       }),
     );
-    go(game.moves.length);
+    go(game.opens_at || game.moves.length);
   }
 
   choice.addEventListener("change", open);
