@@ -9,9 +9,11 @@ network:
 
 alphazero:
   learning_rate: {0: 0.002, 0.5: 0.0007, 1: 0.000005}
-  td_lambda: 0
+  matching_rounds: 200
+  td_lambda: 0  # the matrix's value already averages over the luck of the bets
   n_step: 1
-  epsilon: 0.4
+  value_weight: 10  # an error in a value spoils the mix of every turn before it
+  epsilon: 0.4  # an opponent can steer towards positions that good play never reaches
   random_openings: 0
   capacity: 30000
   reuse: 2

@@ -8,14 +8,12 @@ network:
 
 alphazero:
   batch_size: 8192
-  minibatch_size: 512
   learning_rate: {0: 0.002, 0.5: 0.001, 1: 0.00001}
   simulations: 16
+  # Good play only ever draws. It must also know the positions that mistakes lead to.
   random_openings: 0.9
   opening_steps: 11
   n_step: 1
-  capacity: 100000
-  reuse: 4
 
 self_play:
   save_steps: 500000

@@ -39,6 +39,11 @@ def inlined(function: Function) -> Function:
     return _jit(function, _nrt=True, inline="always")
 
 
+def merged(function: Function) -> Function:
+    """Like `compiled`, but merged into its callers. A call would copy a tuple of arrays in full."""
+    return _jit(function, _nrt=False, forceinline=True)
+
+
 def announcing(notice: str) -> AbstractContextManager[None]:
     """A block that prints `notice` once if anything in it has to compile, and not just load."""
     return cast(

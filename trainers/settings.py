@@ -112,6 +112,8 @@ class AlphaZeroSettings(Learning):
     """How far the search's values outweigh the network's logits, in the policy to learn."""
     matching_rounds: int = Field(default=100, ge=1, le=MAX_SIMULATIONS)
     """Of regret matching, for each move of a game in which both move at once."""
+    smoothing: Fraction = 0.03
+    """There, differences in value below this give a mix of moves, not a choice."""
     epsilon: Fraction = 0.0
     """The chance of playing a random move in place of the search's. Its targets stay."""
     random_openings: Fraction = 0.5

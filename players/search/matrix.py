@@ -3,6 +3,10 @@
 Every pair of moves is tried, and the network values what follows. That is a zero-sum matrix game,
 and regret matching+ (Tammelin, 2014) finds the mix to play in it. A seat sees only the position,
 and never the other's choice. Where there is chance, each pair gets one sample of it.
+
+Where moves are as good as tied, the least error in a value decides between them, and a network
+wastes itself on learning that noise. So a seat may be charged a little for the square of each
+chance. Then there is just one solution, which spreads over ties and follows the values smoothly.
 """
 
 from typing import NamedTuple
@@ -42,7 +46,7 @@ def solve_turn(turns: Turns, judge: Judge, effort: Effort) -> Verdict:
         pairs = _try_pairs(game.logic, own.states, batch.legal[own.rows], shapes, own.move_seeds)
         ahead = np.append(_values(game, pairs.states, judge), 0.0)  # OVER comes last
         payoffs = pairs.rewards + effort.discount * ahead[pairs.successors]
-        _solve_all(payoffs, shapes, own.seats, effort.simulations, verdict.part(rows))
+        _solve_all(payoffs, shapes, own.seats, effort, verdict.part(rows))
     verdict.places[:] = draw(verdict.policy, turns.move_seeds)
     verdict.simulations[:] = effort.simulations
     return verdict
@@ -83,18 +87,21 @@ def _try_pairs(rules: Rules, starts: Ints, legal: Ints, shapes: Ints, seeds: Int
 
 
 @allocating
-def _solve_all(payoffs: Floats, shapes: Ints, seats: Ints, rounds: int, verdict: Verdict) -> None:
+def _solve_all(
+    payoffs: Floats, shapes: Ints, seats: Ints, effort: Effort, verdict: Verdict
+) -> None:
     start = 0
     for turn in range(len(shapes)):
         rows, columns = shapes[turn, 0], shapes[turn, 1]
         matrix = payoffs[start : start + rows * columns].reshape(rows, columns)
         own = np.ascontiguousarray(-matrix.T) if seats[turn] else matrix
-        verdict.values[turn] = match_regrets(own, rounds, verdict.policy[turn])
+        policy = verdict.policy[turn]
+        verdict.values[turn] = match_regrets(own, effort.simulations, effort.smoothing, policy)
         start += rows * columns
 
 
 @allocating
-def match_regrets(matrix: Floats, rounds: int, mix_out: Floats) -> float:
+def match_regrets(matrix: Floats, rounds: int, smoothing: float, mix_out: Floats) -> float:
     """Write a near-optimal mix of the rows, and return the value of the game.
 
     The sides answer each other in turn, each playing its moves in proportion to the regret for not
@@ -107,8 +114,8 @@ def match_regrets(matrix: Floats, rounds: int, mix_out: Floats) -> float:
     our_mean, their_mean, gains = np.zeros(rows), np.zeros(columns), np.empty(max(rows, columns))
     for done in range(rounds):
         weight = 3 / (done + 3)  # a running mean, by the square of the round
-        _answer(matrix, theirs, our_regrets, ours, our_mean, weight, gains)
-        _answer(against, ours, their_regrets, theirs, their_mean, weight, gains)
+        _answer(matrix, theirs, our_regrets, ours, our_mean, weight, smoothing, gains)
+        _answer(against, ours, their_regrets, theirs, their_mean, weight, smoothing, gains)
     value = 0.0
     for row in range(rows):
         mix_out[row] = our_mean[row]
@@ -125,12 +132,13 @@ def _answer(
     own: Floats,
     mean: Floats,
     weight: float,
+    smoothing: float,
     gains: Floats,
 ) -> None:
     """One side's half of a round, against the `other` side's mix."""
     earned = total = 0.0
     for row in range(len(own)):
-        gain = 0.0
+        gain = -smoothing * own[row]
         for column in range(len(other)):
             gain += matrix[row, column] * other[column]
         gains[row] = gain

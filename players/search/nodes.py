@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sparring.envs.arrays import Array, Floats, Ints
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import merged
 from sparring.envs.game import Game
 
 NONE = -1
@@ -94,17 +94,17 @@ class Trees(NamedTuple):
         )
 
 
-@compiled
+@merged
 def edges_of(trees: Trees, node: int) -> range:
     return range(trees.nodes[node].first, trees.nodes[node].first + trees.nodes[node].count)
 
 
-@compiled
+@merged
 def is_lost(edge: Array) -> bool:
     return bool(edge["is_proven"] and edge["value"] < 0)
 
 
-@compiled
+@merged
 def proof(trees: Trees, node: int) -> tuple[bool, float]:
     """Whether the node's value is certain, by a winning move or by them all, and that value."""
     best, all_proven = -np.inf, True
@@ -116,7 +116,7 @@ def proof(trees: Trees, node: int) -> tuple[bool, float]:
     return all_proven or best > 0, best
 
 
-@compiled
+@merged
 def scale_of(root: Array) -> float:
     """What brings the range of the tree's values to a width of 1."""
     return float(1 / (root["high"] - root["low"])) if root["high"] > root["low"] else 0.0

@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from sparring.envs.arrays import Array, Floats
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import compiled, merged
 from sparring.players.search.nodes import NONE, Trees, edges_of, is_lost, proof, scale_of
 from sparring.players.search.terms import Effort, Verdict
 
@@ -26,7 +26,7 @@ HOPELESS = -1e9
 LEAST_PRIOR = 1e-30
 
 
-@compiled
+@merged
 def by_puct(trees: Trees, game: int, index: int) -> int:
     node, scale = trees.nodes[index], scale_of(trees.roots[game])
     untried = node.total / node.visits * scale - DOUBT
@@ -41,7 +41,7 @@ def by_puct(trees: Trees, game: int, index: int) -> int:
     return best
 
 
-@compiled
+@merged
 def by_halving(trees: Trees, game: int, effort: Effort) -> int:
     """The best of the root's moves that are as far along as the schedule."""
     root, first = trees.roots[game], trees.nodes[game].first
@@ -99,7 +99,7 @@ def conclude(trees: Trees, effort: Effort, verdict: Verdict) -> None:
         verdict.simulations[game] = trees.roots[game].made
 
 
-@compiled
+@merged
 def softmax(logits: Floats, out: Floats) -> None:
     top, total = np.float32(-np.inf), np.float32(0)
     for logit in logits:
@@ -111,7 +111,7 @@ def softmax(logits: Floats, out: Floats) -> None:
         out[place] /= total
 
 
-@compiled
+@merged
 def _weight(trees: Trees, game: int, effort: Effort) -> float:
     """The slope of sigma, which grows as the values become surer."""
     most = 0
@@ -120,7 +120,7 @@ def _weight(trees: Trees, game: int, effort: Effort) -> float:
     return (VISIT_BASE + most) * effort.trust * scale_of(trees.roots[game])
 
 
-@compiled
+@merged
 def _mixed_value(node: Array, edges: Array) -> float:
     """The network's estimate for one visit, and the policy's mean of tried moves for the rest."""
     mass, total = 0.0, 0.0

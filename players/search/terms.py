@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sparring.envs.arrays import Array, Floats, Ints
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import merged
 from sparring.envs.rules import Rules, play
 from sparring.envs.state import MOVERS, SCORE, TRUNCATED
 
@@ -28,6 +28,8 @@ class Effort(NamedTuple):
     """Whether they are drawn from the policy, as for training, or are its likeliest."""
     trust: float = 1.0
     """How far values outweigh logits in the improved policy: the paper's `c_scale`."""
+    smoothing: float = 0.0
+    """Where both move at once, the lead in value that makes one of two moves certain."""
 
 
 class Verdict(NamedTuple):
@@ -55,7 +57,7 @@ def in_parts(count: int, most: int) -> Sequence[slice]:
     return [slice(start, start + most) for start in range(0, count, most)]
 
 
-@compiled
+@merged
 def look_past(rules: Rules, state: Ints, actions: Ints, rewards: Floats) -> float:
     """Take a step, and return what it earns seat 0.
 
@@ -71,7 +73,7 @@ def look_past(rules: Rules, state: Ints, actions: Ints, rewards: Floats) -> floa
     return 0.0 if state[MOVERS] else float(state[SCORE])
 
 
-@compiled
+@merged
 def copy_state(source: Ints, target: Ints) -> None:
     for field in range(len(source)):
         target[field] = source[field]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.envs.arrays import Array, Bytes, Floats
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import compiled, merged
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
 from sparring.envs.seeds import fraction, mix
@@ -91,7 +91,7 @@ def _advance(
     return count, width
 
 
-@compiled
+@merged
 def _simulate(rules: Rules, trees: Trees, effort: Effort, game: int) -> int:
     """Walk down to a new node and return it, or to a certain value and back that up."""
     root, state, node = trees.roots[game], trees.state, game
@@ -128,7 +128,7 @@ def _simulate(rules: Rules, trees: Trees, effort: Effort, game: int) -> int:
     return NONE
 
 
-@compiled
+@merged
 def _outcome(trees: Trees, reward: float) -> int:
     if not trees.has_chance:
         return 0
@@ -138,7 +138,7 @@ def _outcome(trees: Trees, reward: float) -> int:
     return outcome
 
 
-@compiled
+@merged
 def _expand(rules: Rules, trees: Trees, index: int, parent: int, entry: int) -> None:
     """Make the node for `trees.state`, with an edge for each legal move."""
     node, seat = trees.nodes[index], sole_mover(trees.state)
@@ -156,7 +156,7 @@ def _expand(rules: Rules, trees: Trees, index: int, parent: int, entry: int) -> 
             edge.is_proven = trees.spare[MOVERS] == NOBODY
 
 
-@compiled
+@merged
 def _prove(trees: Trees, effort: Effort, game: int, leaf: int) -> bool:
     """Whether the new node's value is certain. If so, pass that on as far up as it holds."""
     index = leaf
@@ -172,7 +172,7 @@ def _prove(trees: Trees, effort: Effort, game: int, leaf: int) -> bool:
         index = node.parent
 
 
-@compiled
+@merged
 def _submit(rules: Rules, trees: Trees, game: int, leaf: int, leaves: Leaves, row: int) -> int:
     """Write the node that was just expanded into that row. Returns the length of its list."""
     seen, legal, count = leaves.observations[row], leaves.legal[row], trees.nodes[leaf].count
@@ -185,7 +185,7 @@ def _submit(rules: Rules, trees: Trees, game: int, leaf: int, leaves: Leaves, ro
     return int(count)
 
 
-@compiled
+@merged
 def _learn(trees: Trees, effort: Effort, game: int, logits: Floats, value: float) -> None:
     """Give the game's waiting leaf its priors and its value."""
     index = trees.roots[game].leaf
@@ -203,7 +203,7 @@ def _learn(trees: Trees, effort: Effort, game: int, logits: Floats, value: float
         _back_up(trees, effort, game, node.parent, node.entry, worth)
 
 
-@compiled
+@merged
 def _line_up(trees: Trees, effort: Effort, game: int, logits: Floats) -> None:
     """Get a root ready for its first simulation."""
     root, noise = trees.roots[game], mix(trees.seeds[game], NOISE_SALT)
@@ -218,7 +218,7 @@ def _line_up(trees: Trees, effort: Effort, game: int, logits: Floats) -> None:
         root.left = 0
 
 
-@compiled
+@merged
 def _back_up(trees: Trees, effort: Effort, game: int, index: int, entry: int, worth: float) -> None:
     """Credit the node's edge with its `worth` to seat 0, and likewise the edges that led to it."""
     root = trees.roots[game]

@@ -34,7 +34,7 @@ class AlphaZeroRunner(BatchedRunner):
         own, game = self.settings.alphazero, turns.batch.game
         simulations = own.matching_rounds if game.simultaneous else own.simulations
         discount = self.settings.discount(game)
-        effort = Effort(simulations, discount, own.candidates, noisy=True, trust=own.trust)
+        effort = Effort(simulations, discount, own.candidates, True, own.trust, own.smoothing)
         verdict = search(turns, self.module[DEFAULT_MODULE_ID].network.judge, effort)
         seeds = derive(turns.move_seeds, EXPLORATION_SALT)
         places = epsilon_greedy(verdict.places, columns[LEGAL], own.epsilon, seeds)

@@ -26,7 +26,7 @@ class Searcher(PolicyPlayer):
 
 def test_regret_matching_solves_a_lopsided_rock_paper_scissors():
     mix = np.zeros(3)
-    value = match_regrets(np.array([[0.0, -1, 2], [1, 0, -1], [-2, 1, 0]]) + 3, 2000, mix)
+    value = match_regrets(np.array([[0.0, -1, 2], [1, 0, -1], [-2, 1, 0]]) + 3, 2000, 0.0, mix)
     assert [value, *mix] == pytest.approx([3, 0.25, 0.5, 0.25], abs=2e-3)
 
 
