@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FOLDERS := configs envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install peers demo test test-cluster lint bench
+.PHONY: install peers demo study test test-cluster lint bench
 
 install: $(INSTALLED)
 
@@ -23,6 +23,9 @@ peers: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/sparring train forest --run-id demo --force
 	$(BIN)/sparring tournament forest demo table mcts:1000 mcts:50 random --games 1000
+
+study: $(INSTALLED)
+	$(BIN)/python -m benchmarks.study
 
 test: $(INSTALLED)
 	$(BIN)/pytest

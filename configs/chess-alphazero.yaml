@@ -18,7 +18,7 @@ alphazero:
   simulations: 8
   candidates: 4
   opening_steps: 120  # random moves unbalance a position, and cost nothing
-  random_openings: 0.8
+  trust: 2  # most games are drawn, so values differ little
   td_lambda: 0.8
   n_step: 12
   capacity: 40000
@@ -27,6 +27,7 @@ alphazero:
 self_play:
   save_steps: 100000
   play_against_latest_model_ratio: 1
+  baselines: {random: 0.7}  # two beginners who can see a mate in one hardly ever finish a game
 
 rating:
   peers: 1

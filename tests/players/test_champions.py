@@ -1,0 +1,54 @@
+import pytest
+
+from sparring.envs import InputError, make
+from sparring.league import tournament
+from sparring.players import load
+from sparring.players.champions import FOLDER, MAX_BYTES, crowned
+from sparring.players.snapshot import Snapshot
+from sparring.players.solved import grade
+from sparring.trainers.recipes import read_recipe
+
+
+@pytest.mark.parametrize("name", ["betting", "forest"])
+def test_a_champion_is_small_and_says_what_made_it(name):
+    snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
+    program, command, config, *rest = snapshot.command.split()
+    assert (program, command, rest) == ("sparring", "train", ["--seed", str(snapshot.seed)])
+    assert read_recipe(config)["game"] == snapshot.game.spec == name
+    assert (name in crowned(), path.stat().st_size <= MAX_BYTES) == (True, True)
+
+
+def test_the_champions_are_as_good_as_the_manual_says():
+    assert grade(load("champion", "forest"))["optimal_move_rate"] >= 0.99
+    assert grade(load("champion", "betting"))["exploitability"] <= 0.03
+    assert grade(load("champion,sims=500", "betting"))["exploitability"] <= 0.03
+
+
+@pytest.mark.parametrize("root", ["puct", "gumbel"])
+def test_with_search_it_never_loses_at_forest(root, tmp_path):
+    field = ["table", f"champion,sims=64,root={root}"]
+    result = tournament("forest", field, games=200, workers=0, home=tmp_path)
+    assert [player.draws for player in result.players] == [200, 200]
+
+
+def test_a_searching_player_acts_in_an_environment():
+    env = make("betting")
+    env.reset(seed=0)
+    player = load("champion,sims=100", "betting")
+    assert len({player.act(env, "player_1") for _ in range(30)}) > 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "message"),
+    [
+        ("champion", "gymnasium:CartPole-v1", "has no champion"),
+        ("champion", "betting:chips=8", "was trained for betting"),
+        ("champoin", "forest", "Did you mean 'champion'"),
+        ("champion,sims=100001", "forest", "sims"),
+        ("champion,root=gumbel", "forest", "with sims"),
+        ("champion,sims=5,root=gumbel", "betting", "a game of turns"),
+    ],
+)
+def test_a_bad_spec_is_explained(spec, game, message):
+    with pytest.raises(InputError, match=message):
+        load(spec, game)
