@@ -3,6 +3,7 @@
 Both sides search the same positions, from random openings as in `forest-alphazero`, with the same
 weights, batch and budget, and Gumbel roots. mctx has the whole search and its rules in one compiled
 call. Ours stops once a move is certain, and is credited only with the simulations that it made.
+About a fifth of those end at a certain result, and need no network, which all of mctx's do.
 """
 
 import itertools

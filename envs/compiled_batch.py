@@ -29,7 +29,7 @@ class CompiledBatch(Batch):
 
     def uncut(self, rows: Ints) -> "CompiledBatch":
         states = self.states[rows]
-        states[:, MOVERS] = states[:, TRUNCATED]
+        states[:, MOVERS], states[:, TRUNCATED] = self.states[rows, TRUNCATED], 0
         return CompiledBatch(self.game, states)
 
     def reset(self, rows: Ints, seeds: Ints) -> None:

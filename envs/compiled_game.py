@@ -18,7 +18,8 @@ from sparring.envs.views import View
 
 
 class CompiledGame(Game):
-    name: ClassVar[str]
+    name: ClassVar[str] = "unnamed"
+    """Ours have one. A user's goes by its file."""
     summary: ClassVar[str]
     seats: ClassVar[int] = 2
     simultaneous: ClassVar[bool] = False

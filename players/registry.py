@@ -184,6 +184,8 @@ def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
     snapshot, network = Snapshot.read(path), options.network
     if options.sims and not isinstance(game, CompiledGame):
         raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
+    if options.sims and snapshot.discount is None:
+        raise InputError(f"{path} has learned no values to search with. Leave out sims.")
     if options.root and (game.simultaneous or not options.sims):
         raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
     if not game.plays_like(snapshot.game):

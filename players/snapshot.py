@@ -24,8 +24,8 @@ class Snapshot:
     sample: bool
     """Whether it draws its moves from the policy, rather than playing the likeliest."""
     weights: Mapping[str, Array]
-    discount: float = 1.0
-    """From one step to the next, in its values. A search with it uses the same."""
+    discount: float | None = 1.0
+    """From one step to the next, in its values and so in a search. None if it has no values."""
     command: str | None = None
     """For a champion, what trained it."""
 
@@ -49,7 +49,8 @@ class Snapshot:
             game = stored_game(fields["game"], fields["options"])
             architecture = Architecture.read(fields["network"], "network setting")
             step, seed, sample = (fields[key] for key in ("step", "seed", "sample"))
-            more = float(fields["discount"]), fields["command"]
+            discount = fields.get("discount", 1.0)
+            more = None if discount is None else float(discount), fields.get("command")
             return cls(game, architecture, step, seed, sample, weights, *more)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FORMAT.damaged(path, str(error).rstrip(".")) from None

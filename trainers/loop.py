@@ -200,7 +200,8 @@ class Loop:
     def _snapshot(self, step: int, weights: Mapping[str, Array]) -> Snapshot:
         game, settings = self._plan.game, self._plan.settings
         fields = settings.network, step, settings.seed, settings.samples(game), weights
-        return Snapshot(game, *fields, settings.discount(game))
+        has_values = settings.algorithm != "dqn" or settings.dqn.dueling
+        return Snapshot(game, *fields, settings.discount(game) if has_values else None)
 
     def _freeze(self) -> Player:
         """The main policy as it is now. PPO's draws its moves, as it does when it learns."""

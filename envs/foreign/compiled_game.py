@@ -98,11 +98,19 @@ class UsersGame(CompiledGame):
     def tiles(self, state: Ints) -> list[list[Tile]]:
         return self.own.tiles(state)
 
+    def facts(self, states: Ints) -> dict[str, Ints]:
+        return self.own.facts(states)
+
     def varied(self, options: Mapping[str, Any]) -> "UsersGame":
         return users_game(self.record.source, {**self.record.arguments, **options})
 
     def plays_like(self, other: Game) -> bool:
-        return self.record.plays_like(getattr(other, "record", other))
+        theirs = getattr(other, "record", other)
+        if not isinstance(theirs, Record):
+            return False
+        mine = {k: v for k, v in self.record.arguments.items() if k not in self.own.incidental}
+        mine |= {k: v for k, v in theirs.arguments.items() if k in self.own.incidental}
+        return self.record.model_copy(update={"arguments": mine}).plays_like(theirs)
 
 
 def is_compiled(source: str) -> bool:
@@ -129,8 +137,27 @@ def users_game(source: str, options: Mapping[str, Any]) -> UsersGame:
 def _made(source: str, options: str) -> tuple[CompiledGame, Rules]:
     with running(source):
         game: CompiledGame = load_object(source).read(json.loads(options), "option")
+        _check_description(game)
         _try_out(game)
         return game, game.logic
+
+
+def _check_description(game: CompiledGame) -> None:
+    if game.seats not in (1, 2) or (game.simultaneous and game.seats == 1):
+        raise InputError("seats must be 2, or 1 if it is not simultaneous")
+    if not (isinstance(game.observation_space, Box) and 1 <= game.action_count <= 2**16):
+        raise InputError("it needs a Box as its observation_space, and 1 to 65,536 actions")
+    if not (isinstance(game.opening_steps, int) and game.opening_steps >= 0):
+        raise InputError("opening_steps must be a whole number, 0 or more")
+    if not (isinstance(game.endings, tuple) and all(isinstance(e, str) for e in game.endings)):
+        raise InputError("endings must be a tuple of names")
+    if turned := game.symmetries:
+        sizes = game.observation_space.low.size, game.action_count
+        for table, size in zip((turned.entries, turned.actions), sizes, strict=True):
+            orders = np.tile(np.arange(size), (max(len(turned.entries), 1), 1))
+            is_whole = isinstance(table, np.ndarray) and table.dtype.kind in "iu"
+            if not (is_whole and np.array_equal(np.sort(table), orders)):
+                raise InputError("symmetries needs two integer arrays, whose rows are permutations")
 
 
 def _try_out(game: CompiledGame) -> None:
@@ -139,10 +166,6 @@ def _try_out(game: CompiledGame) -> None:
     start = np.atleast_2d(game.start(seeds))
     if start.dtype != np.int64 or start.shape[1] < HEADER or len(start) not in (1, len(seeds)):
         raise InputError("start must return a blank_state of at least HEADER fields")
-    if game.seats not in (1, 2) or (game.simultaneous and game.seats == 1):
-        raise InputError("seats must be 2, or 1 if it is not simultaneous")
-    if not (isinstance(game.observation_space, Box) and 1 <= game.action_count <= 2**16):
-        raise InputError("it needs a Box as its observation_space, and 1 to 65,536 actions")
     batch, movers = game.batch(seeds), (0, 1, 2, 3)[: game.seats + 1 + game.simultaneous]
     for _ in range(STEP_LIMIT):
         states, (rows, seats) = batch.states, batch.waiting()

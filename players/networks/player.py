@@ -67,7 +67,7 @@ class SearchingPlayer(NetworkPlayer):
         self, game: Game, snapshot: Snapshot, sample: bool | None, simulations: int, gumbel: bool
     ) -> None:
         super().__init__(game, snapshot, game.simultaneous if sample is None else sample)
-        self._effort = Effort(simulations, snapshot.discount, CANDIDATES * gumbel)
+        self._effort = Effort(simulations, snapshot.discount or 0.0, CANDIDATES * gumbel)
 
     def _chances(self, turns: Turns, legal: Any) -> Floats:
         verdict = search(turns, self._network.judge, self._effort)

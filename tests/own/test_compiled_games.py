@@ -14,6 +14,7 @@ from sparring.trainers import train
 from support.runs import SHORT, SHORT_ALPHAZERO, python
 
 MANUAL = (Path(__file__).parents[2] / "docs/compiled-games.md").read_text()
+FLIPS = "kit.Symmetries(np.zeros((1, 11), int), np.arange(3)[None])"
 CODE = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
@@ -62,6 +63,11 @@ def test_it_is_an_environment_too(stones):
         ("^= kit.BOTH", "= kit.BOTH", "not simultaneous"),
         ("-= actions[seat] + 1", "-= 0", "must end within"),
         ("out[state[STONES]] = 1", "out[0] = 'one'", "TypingError"),
+        (
+            "    stones: int",
+            f"    symmetries = property(lambda _: {FLIPS})\n    stones: int",
+            "permut",
+        ),
         ("    endings =", "    reasons: tuple =", "endings"),
     ],
 )

@@ -12,7 +12,7 @@ from sparring.players import load, solved
 from sparring.trainers import train
 from sparring.trainers.arena import Arena, Openings
 from sparring.trainers.checkpoint import read_replay
-from support.runs import SHORT_ALPHAZERO, metrics, trained_for
+from support.runs import SHORT_ALPHAZERO, SHORT_DQN, metrics, trained_for
 from support.toys import Gamble
 
 QUICK = SHORT_ALPHAZERO | {"network.hidden": [64, 64], "games_per_runner": 256}
@@ -82,6 +82,12 @@ def test_a_run_resumes_with_its_replay_and_its_snapshots_search(trained, home):
     alone, searching = (load(f"zero,sims={sims}", "forest", home=home) for sims in (0, 50))
     scores = [evaluate(player, games=200)["score_vs_random"] for player in (alone, searching)]
     assert scores[1] > max(scores[0], 0.9)
+
+
+def test_a_snapshot_without_values_cannot_search(trained, home):
+    train("forest", SHORT_DQN | {"steps": 1, "dqn.dueling": False}, home=home)
+    with pytest.raises(InputError, match="no values to search with"):
+        load("forest,sims=8", "forest", home=home)
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,14 @@ def test_a_mate_in_one_takes_no_luck(fen, mate, candidates):
     assert (verdict.policy.max(), verdict.values[0]) == (1, 1)
 
 
+def test_a_game_that_its_limit_has_cut_is_searched_as_if_it_went_on():
+    cut, whole = (scattered(f"chess:max_plies={plies}", 40, count=30) for plies in (40, 99))
+    rows = np.flatnonzero(cut.truncated)
+    batches = cut.uncut(rows), CompiledBatch(whole.game, whole.states[rows])
+    assert len(rows) > 20
+    assert all(map(np.array_equal, *(search(turns_in(b), whimsical, Effort(16)) for b in batches)))
+
+
 @either_root
 def test_wins_are_taken_and_losses_blocked_in_both_seats(candidates):
     """Wherever the game is decided within two moves, the search does as the table does."""
