@@ -18,7 +18,7 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
             **{name: pkgutil.resolve_name(entry.game).summary for name, entry in GAMES.items()},
             "gymnasium:ID": "your own, from Gymnasium's registry",
             "pettingzoo:ID": "your own, from PettingZoo's",
-            "FILE.py:FACTORY": "your own, from a function that makes the environment",
+            "FILE.py:FACTORY": "your own: a maker of the environment, or a compiled game",
         },
         "configs": {name: text.splitlines()[0].lstrip("# ") for name, text in shipped().items()},
         "players": {

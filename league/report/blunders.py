@@ -28,11 +28,12 @@ class Blunder(NamedTuple):
 
 
 def blunders(store: Store, findings: Findings, names: Sequence[str]) -> list[Blunder]:
-    """Each player's commonest, and then their next, as far as there is room."""
+    """The commonest of each player, in the order of `names`, as far as there is room."""
     if findings.mistakes is None:
         return []
     throws = findings.mistakes.throws
     losers = {name: own for name in names if (own := throws.get(findings.entrants[name].id))}
+    losers = dict(list(losers.items())[:MOST_BOARDS])
     return [
         _pictured(store, name, throw, times, own.total())
         for name, own in losers.items()

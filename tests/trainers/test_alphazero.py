@@ -93,12 +93,12 @@ def test_a_snapshot_without_values_cannot_search(trained, home):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("game=gymnasium:CartPole-v1", "needs a compiled game"),
-        ("mask_actions=false", "leave mask_actions on"),
-        ("exploiters.main=0.1", "use PPO"),
-        ("alphazero.capacity=1000000000", "Lower alphazero.capacity"),
+        ({"game": "gymnasium:CartPole-v1"}, "needs a compiled game"),
+        ({"mask_actions": False}, "leave mask_actions on"),
+        ({"exploiters.main": 0.1}, "use PPO"),
+        ({"alphazero.capacity": 10**9}, "Lower alphazero.capacity"),
     ],
 )
 def test_what_it_cannot_do_is_refused(change, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        train("forest-alphazero", [change], home=tmp_path)
+        train("alphazero", {"game": "forest"} | change, home=tmp_path)
