@@ -99,7 +99,7 @@ def chess() -> None:
             algorithm._sample()
         share = sum(marks) / (time.perf_counter() - began)
         algorithm.stop()
-    print(f"Chess self-play is inside the network for {share:.1%} of its time")
+    print(f"Chess self-play in the network, on {torch.get_num_threads()} threads: {share:.1%}")
     print(f"  target {LEAST_SHARE:.0%}: {'met' if share >= LEAST_SHARE else 'MISSED'}\n")
 
 
@@ -107,6 +107,7 @@ def main() -> None:
     chess()
     pin_to_one_core()
     torch.set_num_threads(1)
+    chess()
     forest()
 
 

@@ -46,6 +46,8 @@ def generate(state: Ints, out: Ints) -> int:
     own, occupied = state[SIDES + side], state[SIDES] | state[SIDES + 1]
     king = lowest_bit(pieces(state, side, KING))
     checks = checkers(state, side)
+    if not (len(out) or checks) and _has_plain_push(state, king, occupied):
+        return 1
     # The king's moves cost the most to find, so a mere question leaves them for last.
     count = _add(out, 0, king, _king_targets(state, king, checks)) if len(out) else 0
 
@@ -75,6 +77,15 @@ def generate(state: Ints, out: Ints) -> int:
             else:
                 count = _add(out, count, source, targets)
     return count if count or len(out) else count_bits(_king_targets(state, king, checks))
+
+
+@compiled
+def _has_plain_push(state: Ints, king: int, occupied: int) -> bool:
+    """Whether a pawn out of the king's sight, and so not pinned, can step to an inner rank."""
+    side = state[TURN]
+    sight = rook_reach(king, occupied) | bishop_reach(king, occupied)
+    pawns = pieces(state, side, PAWN) & ~sight
+    return bool((pawns >> 8 if side else pawns << 8) & ~occupied & ~END_RANKS)
 
 
 @compiled

@@ -40,14 +40,14 @@ class Leaves(NamedTuple):
 def search_trees(turns: Turns, judge: Judge, effort: Effort) -> Verdict:
     game, states = turns.batch.game, turns.states
     assert isinstance(game, CompiledGame)
-    rules, space = game.logic, game.observation_space
+    rules, sample = game.logic, turns[:0].observations  # quicker than making the game's space
     widths = turns.batch.legal_counts[turns.rows, turns.seats]
     verdict = Verdict.blank(len(turns), widths.max(initial=1))
     room = MOST_EDGES // ((effort.simulations + 1) * game.most_legal)
     for rows in in_parts(len(turns), min(room, MOST_TREES)):
         starts, seeds = states[rows], turns.move_seeds[rows]
         trees = Trees.planted(game, game.chance, starts, seeds, effort.simulations)
-        seen = np.empty((len(starts), *space.shape), space.dtype)
+        seen = np.empty((len(starts), *sample.shape[1:]), sample.dtype)
         legal = np.full((len(starts), game.most_legal), NONE, np.int32)
         leaves = Leaves(seen.reshape(len(starts), -1).view(np.uint8), legal)
         count, width = _begin(rules, trees, leaves)
@@ -180,6 +180,8 @@ def _submit(rules: Rules, trees: Trees, game: int, leaf: int, leaves: Leaves, ro
         seen[byte] = 0
     rules.observe(trees.state, sole_mover(trees.state), seen)
     for place in range(len(legal)):
+        if place >= count and legal[place] == NONE:
+            break  # the rest is padding already
         legal[place] = trees.legal[place] if place < count else NONE
     trees.roots[game].leaf = leaf
     return int(count)
