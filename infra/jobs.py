@@ -189,6 +189,9 @@ def _url(address: str) -> str:
 
 
 def _client(address: str) -> Any:
+    import requests
+
+    requests.head(address, timeout=TIMEOUT)  # Ray would ask for a token even if nobody is there
     from ray.job_submission import JobSubmissionClient
 
     class Impatient(JobSubmissionClient):
