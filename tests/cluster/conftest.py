@@ -14,10 +14,15 @@ from sparring.infra.cluster import environment, kept_local
 from sparring.infra.tracking import NO_CALLS_HOME
 from sparring.infra.ui import ONLY_TRACKING
 
+# Above Ray's workers, and below the ports that the system hands to any new connection.
+PORTS = iter(range(20_000 + os.getpid() % 100 * 100, 32_000))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return held.getsockname()[1]
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    pytest.fail("No port is free.")
 
 
 class Nodes:
@@ -99,6 +104,7 @@ class Server:
             with contextlib.suppress(OSError), urllib.request.urlopen(f"{self.uri}/health"):
                 return
             time.sleep(0.2)
+        self._process = None
         pytest.fail((self._folder / "log").read_text())
 
     def stop(self):
