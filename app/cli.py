@@ -21,6 +21,7 @@ from sparring.options import (
     Prior,
     Run,
     Seed,
+    Unused,
     Workers,
 )
 
@@ -179,7 +180,7 @@ def rate(
     anchors: Anchors = None,
     prior: Prior = None,
     first_mover: FirstMover = False,
-    home: Annotated[Path | None, typer.Option(hidden=True)] = None,  # every command takes one
+    home: Unused = None,
     as_json: Json = False,
 ) -> None:
     """Rate the players of games that were played elsewhere."""

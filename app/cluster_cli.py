@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring import terminal
-from sparring.options import Home, Json
+from sparring.options import Home, Json, Unused
 
 if TYPE_CHECKING:
     from sparring.infra.jobs import Cluster
@@ -29,7 +29,6 @@ Url = Annotated[
     ),
 ]
 JobName = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or the name of its run.")]
-Unused = Annotated[Path | None, typer.Option(hidden=True)]  # every command takes a --home
 
 jobs = typer.Typer(help="List, follow and stop a cluster's jobs.")
 
@@ -62,13 +61,14 @@ def submit(
     from sparring import luggage, remote
     from sparring.envs.errors import unknown
     from sparring.infra.jobs import Cluster
+    from sparring.league.tournaments.launch import default_name
 
     if words[0] not in SUBMITTED:
         raise unknown("command to submit", words[0], SUBMITTED)
     commands: Any = context.find_root().command
     arguments = commands.get_command(context, words[0]).make_context(words[0], words[1:]).params
-    if words[0] == "tournament" and not (arguments["out"] or arguments["resume"]):
-        arguments["out"] = time.strftime("tournament-%Y%m%d-%H%M%S")
+    if words[0] == "tournament" and not arguments["out"]:
+        arguments["out"] = default_name(arguments["resume"])
         words = [*words, "--out", arguments["out"]]
     with terminal.stoppable(), terminal.progress_line("Submitting"):
         files, names = luggage.files_for(arguments, ship or []), _folders(arguments)
@@ -192,13 +192,10 @@ def stop(
 
 def _folders(arguments: Mapping[str, Any]) -> list[str]:
     """What the command will write, in the head node's home."""
-    from sparring.envs.errors import InputError
     from sparring.trainers.launch import default_id, run_folder
     from sparring.trainers.seeds import seed_ids
 
     if "config" not in arguments:
-        if not arguments["out"]:
-            raise InputError("--resume needs --out, the folder of the tournament to finish.")
         return [str(arguments["out"])]
     config, seeds = arguments["config"], arguments["seeds"]
     names = [default_id(config) if arguments["run_id"] is None else arguments["run_id"]]

@@ -12,6 +12,7 @@ Home = Annotated[
         metavar="DIR", help="Where all output goes.", show_default="SPARRING_HOME, or ./runs"
     ),
 ]
+Unused = Annotated[Path | None, typer.Option(hidden=True)]  # every command takes a --home
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same games.")]
 Address = Annotated[

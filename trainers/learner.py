@@ -113,6 +113,11 @@ class BatchLearner(TorchLearner):
         self.team.average([size])
         self.network.unit.lerp_(size.clamp(min=1), UNIT_RATE)
 
+    def scale_targets(self, batch: Tensors) -> None:
+        """Fit the unit to the batch's value targets, and put them in that unit."""
+        self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
+        batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
+
     def follow(self, rate: float) -> None:
         """Move the slow copy this share of the way to the network."""
         current = self.network.state_dict()

@@ -53,9 +53,7 @@ def chart(
             steps, values = zip(*points, strict=True)
             axes.scatter(steps, values, s=10, color=colours[place], linewidths=0)
         _levels(axes, levels, longest=round(2.4 * inches[0]) + 3)
-        parts.append(
-            Markup('<div class="chart {}">{}</div>').format(size, _svg(axes, label + size))
-        )
+        parts.append(_framed(axes, size, label))
     key = Markup('<li style="--colour: {}">{}</li>')
     if keys := [key.format(colours[place], name) for place, name in enumerate(names) if name]:
         parts.append(Markup('<ul class="legend">{}</ul>').format(Markup().join(keys)))
@@ -63,9 +61,8 @@ def chart(
 
 
 def loss_chart(curves: Mapping[str, Sequence[Point]]) -> Markup:
-    sized = ((size, loss_axes(inches, curves)) for size, inches in SIZES.items())
-    frame = Markup('<div class="chart {}">{}</div>')
-    return Markup().join(frame.format(size, _svg(axes, f"losses{size}")) for size, axes in sized)
+    sized = SIZES.items()
+    return Markup().join(_framed(loss_axes(inches, curves), s, "losses") for s, inches in sized)
 
 
 def loss_axes(inches: tuple[float, float], curves: Mapping[str, Sequence[Point]]) -> Axes:
@@ -122,6 +119,10 @@ def _levels(axes: Axes, levels: Mapping[str, float], longest: int) -> None:
         label = name if len(name) <= longest else f"…{name[1 - longest :]}"
         where = axes.get_yaxis_transform()
         axes.text(1.01, height, label, transform=where, va="center", color=MUTED, parse_math=False)
+
+
+def _framed(axes: Axes, size: str, label: str) -> Markup:
+    return Markup('<div class="chart {}">{}</div>').format(size, _svg(axes, label + size))
 
 
 def _svg(axes: Axes, salt: str) -> Markup:

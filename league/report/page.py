@@ -72,9 +72,7 @@ def _training(
     store: Store, findings: Findings, unit: str, measured: dict[str, float]
 ) -> dict[str, Any]:
     """The part of the page that only a run has."""
-    from sparring.league.report import (
-        charts,
-    )  # only a report with charts pays for importing matplotlib
+    from sparring.league.report import charts  # only a report with charts pays for matplotlib
 
     by_role: dict[str | None, list[tuple[Any, Any]]] = {}
     for row in sorted(findings.table.players, key=lambda row: findings.entrants[row.name].id):

@@ -131,11 +131,16 @@ def tournament(
                 raise
 
 
+def default_name(resume: bool) -> str:
+    """Of the folder, where no `out` is given."""
+    if resume:
+        raise InputError("--resume needs --out, the folder of the tournament to finish.")
+    return time.strftime("tournament-%Y%m%d-%H%M%S")
+
+
 def _folder(out: PathLike | None, resume: bool, home: Path) -> Path:
     if not out:
-        if resume:
-            raise InputError("--resume needs --out, the folder of the tournament to finish.")
-        stem = time.strftime("tournament-%Y%m%d-%H%M%S")
+        stem = default_name(resume)
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         return next(home / name for name in names if not (home / name).exists())
     folder = absolute(out)

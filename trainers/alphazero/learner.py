@@ -13,8 +13,7 @@ from sparring.trainers.learner import BatchLearner, Tensors
 
 class AlphaZeroLearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
-        self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
-        batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
+        self.scale_targets(batch)
         batch[POLICY] = batch[POLICY].clamp(min=0)  # lists of different lengths are padded with -1
         yield from self.in_order(batch)
 

@@ -25,8 +25,7 @@ class PPOLearner(BatchLearner):
         ppo, advantages = self.settings.ppo, batch[Columns.ADVANTAGES]
         spread = advantages.std(correction=0) + 1e-8
         batch[Columns.ADVANTAGES] = (advantages - advantages.mean()) / spread
-        self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
-        batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
+        self.scale_targets(batch)
         parts = self.parts(batch)
         self.follow(ppo.magnet_rate)
         if self.is_main and value_at(ppo.magnet, self.progress):  # an exploiter need not mix
