@@ -23,9 +23,9 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
         "configs": {name: text.splitlines()[0].lstrip("# ") for name, text in shipped().items()},
         "players": {
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
-            "champion": f"the trained player that is shipped for {' and '.join(crowned())}",
+            "champion": f"the trained player that is shipped for {', '.join(crowned())}",
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
-            "FILE.safetensors": "a snapshot, by its path. Any of these three searches with ,sims=N",
+            "FILE.safetensors": "a snapshot. These three look ahead with ,sims=N or ,depth=N",
             "uci:PROGRAM": "chess: an engine, with options such as ,ms=100 or ,nodes=1000",
             "FILE.py:FACTORY": "your own",
         },

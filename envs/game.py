@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from gymnasium.spaces import Box
 
+from sparring.envs.afterstates import Afterstates
 from sparring.envs.arrays import Ints
 from sparring.envs.batch import Batch
 from sparring.envs.options import Options
@@ -64,6 +65,11 @@ class Game(Options):
         return None
 
     @property
+    def afterstates(self) -> Afterstates | None:
+        """For a compiled game of one seat, in which chance answers each move."""
+        return None
+
+    @property
     def seat_spaces(self) -> list[tuple[Box, int]]:
         """If each seat needs a network of its own, its observation space and number of actions.
 
@@ -91,6 +97,10 @@ class Game(Options):
     @abstractmethod
     def plays_like(self, other: "Game") -> bool:
         """Whether a player made for `other` knows this variant's rules and encoding."""
+
+    def scores_like(self, other: "Game") -> bool:
+        """Whether values of afterstates that were learned in `other` are of use in this variant."""
+        return self.plays_like(other)
 
     def opening_name(self, action: int) -> str:
         """The action as people write it, at the start of a game."""

@@ -1,5 +1,6 @@
 """All that a compiled game of your own is made of. docs/compiled-games.md has an example."""
 
+from sparring.envs.afterstates import Afterstates, Halves
 from sparring.envs.compiled import compiled
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
@@ -25,7 +26,9 @@ __all__ = [
     "MOVERS",
     "SCORE",
     "STEPS",
+    "Afterstates",
     "CompiledGame",
+    "Halves",
     "Rules",
     "Symmetries",
     "blank_state",

@@ -31,3 +31,9 @@ class Symmetries:
         np.put_along_axis(turned, self.entries[which], flat, axis=1)
         actions = np.where(legal < 0, legal, self.actions[which[:, None], legal])
         return turned.reshape(observations.shape), actions.astype(legal.dtype)
+
+
+def square_images(side: int) -> Ints:
+    """Where each cell goes under the turns and mirrors of a square, the identity first."""
+    grid = np.arange(side * side).reshape(side, side)
+    return np.array([np.rot90(g, turns).ravel() for g in (grid, grid.T) for turns in range(4)])

@@ -22,6 +22,14 @@ def nodes_with_cores() -> int:
     return sum(node["Alive"] and node["Resources"].get("CPU", 0) >= 1 for node in ray.nodes())
 
 
+def cores_here() -> int:
+    """Those that this process's own node offers."""
+    import ray
+
+    here = ray.get_runtime_context().get_node_id()
+    return sum(int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["NodeID"] == here)
+
+
 def most(resource: str) -> int:
     """As the autoscaler's limits allow. Only its version 2 publishes them."""
     from ray._private.state import state

@@ -3,7 +3,6 @@
 import csv
 import dataclasses
 import json
-import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -106,16 +105,9 @@ def _pgn(file: TextIO, store: Store, findings: Findings) -> None:
             "PlyCount": str(len(moves)),
             "Termination": _termination(rules, game),
         }
-        file.writelines(f'[{tag} "{_escaped(value)}"]\n' for tag, value in tags.items())
-        remark = game.ending.translate(str.maketrans("{}[]%", "()()?"))
-        text = " ".join([*moves, f"{{{remark}}}", tags["Result"]])
-        file.write(f"\n{textwrap.fill(text, 79, break_on_hyphens=False)}\n\n")
+        file.write(notation.as_pgn(tags, moves, game.ending))
 
 
 def _termination(rules: CompiledGame, game: StoredGame) -> str:
     usual = "normal" if game.ending in rules.endings[1:] else "rules infraction"
     return TERMINATIONS.get(game.ending.partition(":")[0], usual)
-
-
-def _escaped(value: str) -> str:
-    return " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')

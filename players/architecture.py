@@ -8,13 +8,14 @@ from sparring.envs.errors import unknown
 from sparring.envs.options import Options
 from sparring.envs.user_code import anchored, names_a_file
 
-KINDS = ("mlp", "conv", "residual")
+KINDS = ("mlp", "conv", "residual", "tuples")
 Size = Annotated[int, Field(ge=1, le=16)]
+Features = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=12)]
 
 
 class Architecture(Options):
     kind: str = "mlp"
-    """`mlp`, `conv`, `residual`, or your own `file.py:Class`."""
+    """`mlp`, `conv`, `residual`, `tuples`, or your own `file.py:Class`."""
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field(
         default=(256, 256), min_length=1, max_length=16
     )
@@ -27,6 +28,8 @@ class Architecture(Options):
     """`conv`: the height and width of each convolution. They all read the board, side by side."""
     blocks: int = Field(default=2, ge=0, le=40)
     """`residual`: the number of blocks, each of two 3x3 convolutions."""
+    tuples: tuple[Features, ...] = Field(default=(), max_length=64)
+    """`tuples`: the features of an afterstate that each table is looked up by."""
 
     @field_validator("kind")
     @classmethod
@@ -40,3 +43,7 @@ class Architecture(Options):
     @property
     def is_users(self) -> bool:
         return self.kind not in KINDS
+
+    @property
+    def is_tables(self) -> bool:
+        return self.kind == "tuples"

@@ -22,7 +22,8 @@ from sparring.envs.game import Game
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import mix
 from sparring.envs.state import CHANCE, HEADER, MOVERS, NOBODY, SCORE, must_act, roll
-from sparring.players.player import PolicyPlayer, Turns, normalised, one_hot
+from sparring.players.player import PolicyPlayer, Thought, Turns, normalised, one_hot
+from sparring.players.sampling import draw
 
 EXPLORATION = math.sqrt(2)  # for results between -1 and +1
 MAX_SIMULATIONS = 1_000_000
@@ -59,12 +60,20 @@ class MctsPlayer(PolicyPlayer):
 
     def policy(self, turns: Turns) -> Floats:
         """The result of one search, so itself a sample."""
+        return choice_from(self._visits(turns), turns.batch.game)
+
+    def think(self, turn: Turns) -> Thought:
+        visits = self._visits(turn)
+        (action,) = draw(choice_from(visits, turn.batch.game), turn.move_seeds)
+        return Thought(int(action), chances=normalised(np.floor(visits))[0])
+
+    def _visits(self, turns: Turns) -> Floats:
         game, states = turns.batch.game, turns.states
         assert isinstance(game, CompiledGame)
         visits = np.zeros((len(turns), game.action_count))
         tree = self._tree(game, states.shape[1])
         _search_all(game.logic, tree, states, turns.seats, turns.move_seeds, game.chance, visits)
-        return choice_from(visits, game)
+        return visits
 
     def _tree(self, game: Game, state_size: int) -> Tree:
         nodes = self.simulations + 1

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,18 @@ class Turns:
         return np.array(actions, np.int64)
 
 
+class Thought(NamedTuple):
+    """One decision, with whatever the player can tell of its reasons."""
+
+    action: int
+    value: float | None = None
+    """What it expects: the result for its seat, or alone, the discounted reward to come."""
+    chances: Floats | None = None
+    """(action count,): its policy, or the shares of its search."""
+    merits: Floats | None = None
+    """(action count,): the value of each action, and -inf for one that it did not weigh."""
+
+
 class Player(ABC):
     """Picks moves in many games at once.
 
@@ -114,6 +126,10 @@ class Player(ABC):
     def policy(self, turns: Turns) -> Floats:
         """The chance of each action, (n, action count). Here, a sample of one."""
         return one_hot(self.choose(turns), turns.batch.game.action_count)
+
+    def think(self, turn: Turns) -> Thought:
+        """`choose` for a single turn, for a person who is watching."""
+        return Thought(int(self.choose(turn)[0]))
 
     def can_play(self, game: Game) -> bool:
         """By default a player reads the rules from its turns, and so plays any variant."""
@@ -156,6 +172,10 @@ class PolicyPlayer(Player):
     def choose(self, turns: Turns) -> Ints:
         return draw(self.policy(turns), turns.move_seeds)
 
+    def think(self, turn: Turns) -> Thought:
+        chances = self.policy(turn)
+        return Thought(int(draw(chances, turn.move_seeds)[0]), chances=chances[0])
+
 
 def acting_seat(batch: Batch, agents: Sequence[Any], agent: Any) -> int:
     """The seat of `agent`, or of the only side to move. It must have a move to make."""
@@ -183,3 +203,10 @@ def normalised(weights: Array) -> Floats:
     """Each row scaled to sum to 1."""
     chances: Floats = weights / weights.sum(axis=1, keepdims=True)
     return chances
+
+
+def by_action(turn: Turns, actions: Array, figures: Array, rest: float) -> Floats:
+    """One turn's figures for some actions, which may be padded with -1, as (action count,)."""
+    spread = np.full(turn.batch.game.action_count + 1, rest)
+    spread[actions] = figures
+    return spread[:-1]

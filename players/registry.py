@@ -17,13 +17,14 @@ from sparring.envs.options import Options, plain_value, split_commas, split_pair
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.envs.user_code import anchored, names_a_file
+from sparring.players.afterstates.player import AfterstatePlayer
 from sparring.players.champions import CHAMPION, champion_path
 from sparring.players.copying_mcts import CopyingMctsPlayer
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
 from sparring.players.search.terms import MAX_SIMULATIONS as MAX_GUIDED
-from sparring.players.snapshot import SUFFIX, Snapshot
+from sparring.players.snapshot import MAX_DEPTH, SUFFIX, Snapshot
 from sparring.players.solved import TablePlayer
 from sparring.players.uniform import RandomPlayer
 from sparring.players.users import UsersPlayer
@@ -82,6 +83,7 @@ class SnapshotOptions(PlayerOptions):
     network: str | None = None
     sims: int | None = Field(default=None, ge=0, le=MAX_GUIDED)
     root: Literal["puct", "gumbel"] | None = None
+    depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
 
 
 def load(
@@ -182,13 +184,8 @@ def snapshot_paths(head: str, game: Game, home: Path) -> dict[str, Path]:
 def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
     """The player of a snapshot file. A user's own `network` runs only if it is named here."""
     snapshot, network = Snapshot.read(path), options.network
-    if options.sims and not isinstance(game, CompiledGame):
-        raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
-    if options.sims and snapshot.discount is None:
-        raise InputError(f"{path} has learned no values to search with. Leave out sims.")
-    if options.root and (game.simultaneous or not options.sims):
-        raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
-    if not game.plays_like(snapshot.game):
+    _check_search(path, snapshot, game, options)
+    if not snapshot.suits(game):
         raise InputError(
             f"{path} was trained for {snapshot.game.spec}, and cannot play {game.spec}."
         )
@@ -202,12 +199,31 @@ def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
     if network:
         architecture = snapshot.architecture.model_copy(update={"kind": network})
         snapshot = dataclasses.replace(snapshot, architecture=architecture)
-    from sparring.players.networks.player import NetworkPlayer, SearchingPlayer  # and so torch
-
     try:
-        if options.sims:
-            gumbel = options.root == "gumbel"
-            return SearchingPlayer(game, snapshot, options.sample, options.sims, gumbel)
-        return NetworkPlayer(game, snapshot, options.sample)
+        return _player_of(snapshot, game, options)
     except RuntimeError:
         raise InputError(f"The weights in {path} do not fit the network that it names.") from None
+
+
+def _check_search(path: Path, snapshot: Snapshot, game: Game, options: SnapshotOptions) -> None:
+    if snapshot.depth is not None and (options.sims or options.sample):
+        raise InputError(f"{path} has no policy for sims or sample. It looks ahead with depth=N.")
+    if snapshot.depth is None and options.depth:
+        raise InputError(f"{path} has not learned afterstates, which depth needs. Try sims=N.")
+    if options.sims and not isinstance(game, CompiledGame):
+        raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
+    if options.sims and snapshot.discount is None:
+        raise InputError(f"{path} has learned no values to search with. Leave out sims.")
+    if options.root and (game.simultaneous or not options.sims):
+        raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
+
+
+def _player_of(snapshot: Snapshot, game: Game, options: SnapshotOptions) -> Player:
+    if snapshot.depth is not None:
+        return AfterstatePlayer(game, snapshot, options.depth or snapshot.depth)
+    from sparring.players.networks.player import NetworkPlayer, SearchingPlayer  # and so torch
+
+    if options.sims:
+        gumbel = options.root == "gumbel"
+        return SearchingPlayer(game, snapshot, options.sample, options.sims, gumbel)
+    return NetworkPlayer(game, snapshot, options.sample)

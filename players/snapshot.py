@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sparring.envs.arrays import Array
 from sparring.envs.game import Game
 from sparring.envs.registry import stored_game
 from sparring.players.architecture import Architecture
-from sparring.players.storage import Format, read_tensors, write_tensors
+from sparring.players.storage import Format, read_fields, read_tensors, write_tensors
 
 FORMAT = Format("snapshot", 1)
+MAX_DEPTH = 5
 SUFFIX = ".safetensors"
 
 
@@ -28,6 +29,14 @@ class Snapshot:
     """From one step to the next, in its values and so in a search. None if it has no values."""
     command: str | None = None
     """For a champion, what trained it."""
+    depth: int | None = None
+    """If it values afterstates and has no policy, the moves that it looks ahead by default."""
+    has_policy: bool = True
+    """Whether its logits are those of chances. DQN's are the values of actions."""
+
+    def suits(self, game: Game) -> bool:
+        """Whether it can play that variant."""
+        return (game.plays_like if self.depth is None else game.scores_like)(self.game)
 
     def write(self, path: Path) -> None:
         fields = {
@@ -39,18 +48,31 @@ class Snapshot:
             "sample": self.sample,
             "discount": self.discount,
             "command": self.command,
+            "depth": self.depth,
+            "has_policy": self.has_policy,
         }
         write_tensors(path, FORMAT, fields, self.weights)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        fields, weights = read_tensors(path, FORMAT)
+        return cls._of(path, *read_tensors(path, FORMAT))
+
+    @classmethod
+    def peek(cls, path: Path) -> Self:
+        """All but the weights, which can take a while to read."""
+        return cls._of(path, read_fields(path, FORMAT), {})
+
+    @classmethod
+    def _of(cls, path: Path, fields: dict[str, Any], weights: Mapping[str, Array]) -> Self:
         try:
             game = stored_game(fields["game"], fields["options"])
             architecture = Architecture.read(fields["network"], "network setting")
             step, seed, sample = (fields[key] for key in ("step", "seed", "sample"))
             discount = fields.get("discount", 1.0)
             more = None if discount is None else float(discount), fields.get("command")
-            return cls(game, architecture, step, seed, sample, weights, *more)
+            if (depth := fields.get("depth")) not in (None, *range(1, MAX_DEPTH + 1)):
+                raise ValueError(f"its depth is not from 1 to {MAX_DEPTH}")
+            has_policy = bool(fields.get("has_policy", True))
+            return cls(game, architecture, step, seed, sample, weights, *more, depth, has_policy)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FORMAT.damaged(path, str(error).rstrip(".")) from None

@@ -87,22 +87,34 @@ def write_tensors(
     path: Path, form: Format, fields: Mapping[str, Any], tensors: Mapping[str, Array]
 ) -> None:
     """One safetensors file, with the fields as JSON in its header."""
-    arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     header = json.dumps(form.stamp(fields))
     metadata = {"sparring": header, "sha256": checksum(arrays, header)}
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
-def read_tensors(path: Path, form: Format) -> tuple[dict[str, Any], dict[str, Array]]:
+@contextlib.contextmanager
+def _opened(path: Path, form: Format) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The file, and its fields."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            header = metadata.get("sparring", "null")
-            fields = form.check(json.loads(header), path)
-            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+            header = (file.metadata() or {}).get("sparring", "null")
+            yield file, form.check(json.loads(header), path)
     except (OSError, json.JSONDecodeError, safetensors.SafetensorError) as error:
         raise form.damaged(path, error) from None
-    if metadata.get("sha256") != checksum(tensors, header):
+
+
+def read_fields(path: Path, form: Format) -> dict[str, Any]:
+    """Without the tensors, and so without the checksum's word for them."""
+    with _opened(path, form) as (_, fields):
+        return fields
+
+
+def read_tensors(path: Path, form: Format) -> tuple[dict[str, Any], dict[str, Array]]:
+    with _opened(path, form) as (file, fields):
+        metadata = file.metadata()
+        tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+    if metadata.get("sha256") != checksum(tensors, metadata["sparring"]):
         raise form.damaged(path, "its content does not match its checksum")
     return fields, tensors
 
@@ -110,5 +122,5 @@ def read_tensors(path: Path, form: Format) -> tuple[dict[str, Any], dict[str, Ar
 def checksum(tensors: Mapping[str, Array], header: str = "") -> str:
     digest = hashlib.sha256(header.encode())
     for name in sorted(tensors):
-        digest.update(tensors[name].tobytes())
+        digest.update(np.ascontiguousarray(tensors[name]).data)
     return digest.hexdigest()

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,8 +62,8 @@ class Checkpoint:
         return self.clock.spent.seconds
 
     def write(self, run: Path) -> None:
-        fields = asdict(self)
-        tensors = fields.pop("tensors")
+        fields, tensors = asdict(replace(self, tensors={})), dict(self.tensors)  # spares a copy
+        del fields["tensors"]
         for role, exploiter in fields["exploiters"].items():
             tensors |= {f"{role}/{name}": own for name, own in exploiter.pop("tensors").items()}
         newest = partial_of(run / FILE)
@@ -118,7 +118,11 @@ def first_tensors(weights: Mapping[str, Array]) -> dict[str, Array]:
 
 def weights_in(tensors: Mapping[str, Array]) -> dict[str, Array]:
     """The network's own part of a policy's tensors."""
-    return {k.removeprefix(NETWORK): own for k, own in tensors.items() if k.startswith(NETWORK)}
+    return under(NETWORK, tensors)
+
+
+def under(prefix: str, tensors: Mapping[str, Array]) -> dict[str, Array]:
+    return {k.removeprefix(prefix): own for k, own in tensors.items() if k.startswith(prefix)}
 
 
 def is_run(folder: Path) -> bool:

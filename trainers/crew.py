@@ -7,9 +7,11 @@ from typing import NamedTuple
 from sparring.infra import capacity
 from sparring.infra.cluster import ray_session, usable_cores
 from sparring.infra.errors import ServiceError
+from sparring.infra.memory import CAN_SHARE
 from sparring.trainers.settings import Settings
 
 CORES_PER_RUNNER = 4  # the learner does most of the work, and a remote runner takes 500 MB
+MOST_AT_TABLES = 4  # by default, for the same reason of memory
 
 
 class Crew(NamedTuple):
@@ -25,7 +27,10 @@ def hired(settings: Settings, address: str | None) -> Iterator[Crew]:
 
     learners, runners = settings.num_learners, _runners(settings, usable_cores(), 1)
     with ray_session(runners + learners, address) as shared:
-        if shared:
+        if shared and settings.network.is_tables:
+            runners = _runners(settings, capacity.cores_here(), 1)
+            _check_room_here(runners)
+        elif shared:
             runners = _runners(settings, capacity.present(), capacity.nodes_with_cores())
         on_gpus = settings.device == "cuda"
         if learners and settings.device == "auto":
@@ -49,5 +54,17 @@ def _runners(settings: Settings, cores: int, nodes: int) -> int:
     if settings.workers is not None:
         return settings.workers
     free = max(cores - settings.num_learners, 0)
+    if settings.network.is_tables:
+        return min(free, MOST_AT_TABLES) if free > 1 and CAN_SHARE else 0
     wanted = max(free // CORES_PER_RUNNER, min(nodes, free) if nodes > 1 else 0)
+    if settings.learns_afterstates and free > 1:  # valuing every move is most of the work
+        wanted = free
     return min(wanted, max(settings.learning.batch_size // settings.games_per_runner, 1))
+
+
+def _check_room_here(runners: int) -> None:
+    if runners > (cores := capacity.cores_here()):
+        raise ServiceError(
+            f"Workers share tables in the memory of the driver's node, which offers {cores} cores. "
+            f"Give --workers {cores}, or run the driver on a larger node."
+        )

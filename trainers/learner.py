@@ -18,6 +18,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
+from sparring.envs.seeds import mix
 from sparring.infra.workers import keep_to_one_thread
 from sparring.players.networks.network import Network
 from sparring.trainers.placement import Team
@@ -107,6 +108,14 @@ class BatchLearner(TorchLearner):
         """The minibatches of a batch that is shuffled already."""
         pieces = (column.tensor_split(self.parts(batch)) for column in batch.values())
         return (dict(zip(batch, columns, strict=True)) for columns in zip(*pieces, strict=True))
+
+    def shuffled(self, batch: Tensors, epochs: int) -> Iterator[Tensors]:
+        """The minibatches of so many passes, each in another order."""
+        shuffler = torch.Generator().manual_seed(mix(self.settings.seed, self.steps))
+        for _ in range(epochs):
+            order = torch.randperm(len(batch[Columns.OBS]), generator=shuffler).to(self.device)
+            for indices in order.tensor_split(self.parts(batch)):
+                yield {key: column.index_select(0, indices) for key, column in batch.items()}
 
     def fit_unit(self, size: Tensor) -> None:
         """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""

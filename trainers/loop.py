@@ -201,7 +201,9 @@ class Loop:
         game, settings = self._plan.game, self._plan.settings
         fields = settings.network, step, settings.seed, settings.samples(game), weights
         has_values = settings.algorithm != "dqn" or settings.dqn.dueling
-        return Snapshot(game, *fields, settings.discount(game) if has_values else None)
+        discount = settings.discount(game) if has_values else None
+        depth = 1 if settings.learns_afterstates else None
+        return Snapshot(game, *fields, discount, depth=depth, has_policy=settings.learns_a_policy)
 
     def _freeze(self) -> Player:
         """The main policy as it is now. PPO's draws its moves, as it does when it learns."""

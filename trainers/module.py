@@ -12,12 +12,13 @@ LEGAL = "legal_actions"
 
 
 class MaskedModule(TorchRLModule):
-    """`model_config` has the `game` and the `architecture`. Its state is a snapshot's weights."""
+    """`model_config` has the `game` and the `settings`. Its state is a snapshot's weights."""
 
     model_config: Any
 
     def setup(self) -> None:
-        self.network = Network(self.model_config["game"], self.model_config["architecture"])
+        game, settings = self.model_config["game"], self.model_config["settings"]
+        self.network = Network(game, settings.network, settings.learns_afterstates)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         logits, values = self.network(batch[Columns.OBS], batch[LEGAL])

@@ -16,6 +16,7 @@ from ray.rllib.algorithms import algorithm
 from ray.rllib.core.learner import learner_group
 from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.train.backend import BackendConfig
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from torch import Tensor, distributed
 from torch._C._distributed_c10d import TCPStore
 
@@ -25,6 +26,15 @@ class SpreadRunners(EnvRunnerGroup):
 
     def _make_worker(self, **options: Any) -> Any:
         self._remote_args["scheduling_strategy"] = "SPREAD"
+        return super()._make_worker(**options)
+
+
+class RunnersBeside(EnvRunnerGroup):
+    """On the driver's machine, so that they can share its memory."""
+
+    def _make_worker(self, **options: Any) -> Any:
+        here = ray.get_runtime_context().get_node_id()
+        self._remote_args["scheduling_strategy"] = NodeAffinitySchedulingStrategy(here, soft=False)
         return super()._make_worker(**options)
 
 

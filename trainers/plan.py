@@ -12,7 +12,10 @@ from sparring.envs.errors import InputError
 from sparring.envs.game import Game
 from sparring.envs.options import split_commas
 from sparring.envs.registry import find_game
+from sparring.infra.memory import CAN_SHARE
 from sparring.league.pool.matchmaking import Opponent
+from sparring.players.afterstates.player import values_of
+from sparring.players.afterstates.tuples import count_entries
 from sparring.players.player import Player
 from sparring.players.registry import load, snapshot_paths
 from sparring.players.snapshot import Snapshot
@@ -76,6 +79,8 @@ class Plan:
         if more or self.folder.resolve() in path.resolve().parents:
             raise InputError("init_from must name one snapshot, from outside the run itself.")
         snapshot = Snapshot.read(path)
+        if (snapshot.depth is not None) != self.settings.learns_afterstates:
+            raise InputError(f"Only one of {spec} and this run values afterstates. Name another.")
         if network.is_users and snapshot.architecture.is_users:
             snapshot = replace(snapshot, architecture=network)  # only the config's file may run
         theirs, ours = dict(snapshot.architecture), dict(network)
@@ -84,7 +89,7 @@ class Plan:
         from sparring.players.networks.player import restore
 
         try:
-            restore(self.game, snapshot)
+            (restore if snapshot.depth is None else values_of)(self.game, snapshot)
         except RuntimeError:
             raise InputError(
                 f"{spec} was trained for {snapshot.game.spec}, and does not fit {self.game.spec}."
@@ -133,6 +138,13 @@ def _check_learner(settings: Settings, game: Game) -> None:
         raise InputError("Each seat of this game has its own network: leave mask_actions on.")
     if settings.algorithm == "alphazero" and not isinstance(game, CompiledGame):
         raise InputError(f"AlphaZero needs a compiled game, which {game.name} is not. Use PPO.")
+    if settings.learns_afterstates and not game.afterstates:
+        raise InputError(f"{game.name} describes no afterstates, as 2048 and tetris do. Use PPO.")
+    if settings.network.is_tables:
+        if settings.workers and not CAN_SHARE:
+            raise InputError("Workers can share tables only on Linux. Give --workers 0.")
+        count_entries(settings.network.tuples, game)
+        return
     if capacity := getattr(settings.learning, "capacity", 0):
         views = 2 if settings.algorithm == "dqn" else 1
         step_bytes = views * game.observation_space.low.nbytes + 8 * game.most_legal
@@ -146,11 +158,13 @@ def _check_learner(settings: Settings, game: Game) -> None:
         return  # that fits any game, which spares a mistake further on the wait for torch
     import torch
 
-    from sparring.players.networks.network import Network
+    from sparring.players.networks.network import Network, no_actions
 
     if needs_gpu_here and not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no GPU. Set device=auto.")
     batch = game.batch(np.arange(TRIAL_GAMES))
     inputs = batch.observe(*batch.waiting()), batch.listed(*batch.waiting())
+    if settings.learns_afterstates and game.afterstates:
+        inputs = np.stack([game.afterstates.space.low] * TRIAL_GAMES), no_actions(TRIAL_GAMES)
     with torch.random.fork_rng(devices=[]):
-        Network(game, settings.network)(*map(torch.from_numpy, inputs))
+        Network(game, settings.network, settings.learns_afterstates)(*map(torch.from_numpy, inputs))

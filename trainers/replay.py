@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.arrays import Array, Ints
-from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.gradients import GradientDescent
 
 
 class Replay:
@@ -43,7 +43,7 @@ class Replay:
         return self.take(np.arange(len(self))[::-1])
 
 
-class Replaying(SelfPlay):
+class Replaying(GradientDescent):
     def setup(self, config: Any) -> None:
         super().setup(config)
         self.replay = Replay(config.settings.learning.capacity)

@@ -29,7 +29,9 @@ ALGORITHMS = {
     "ppo": "sparring.trainers.ppo.algorithm:SelfPlayPPO",
     "dqn": "sparring.trainers.dqn.algorithm:SelfPlayDQN",
     "alphazero": "sparring.trainers.alphazero.algorithm:AlphaZero",
+    "afterstate": "sparring.trainers.afterstate.algorithm:AfterstateTD",
 }
+TABLES = "sparring.trainers.afterstate.tables:TableTD"
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
 INCIDENTAL = {"seed", "time", "steps", "workers", "num_learners", "device"}
 """Runs that differ only in these are of one recipe."""
@@ -54,7 +56,8 @@ def run(
             state.settings | versions | {"version.python": platform.python_version()}
         )
 
-        kind: type[SelfPlay] = pkgutil.resolve_name(ALGORITHMS[plan.settings.algorithm])
+        name = TABLES if plan.settings.network.is_tables else ALGORITHMS[plan.settings.algorithm]
+        kind: type[SelfPlay] = pkgutil.resolve_name(name)
         algorithm = kind.build(plan.game, plan.settings, *crew)
         stack.callback(algorithm.stop)
         if state.tensors:

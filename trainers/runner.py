@@ -54,8 +54,8 @@ class Orders(NamedTuple):
     learner: Learner = Learner()
 
 
-class BatchedRunner(EnvRunner, Checkpointable):
-    """An algorithm's own runner says how to pick moves, and what to make of the chains."""
+class Runner(EnvRunner, Checkpointable):
+    """It gets its ORDERS through `set_state`, before each `sample`."""
 
     config: Any
 
@@ -66,6 +66,27 @@ class BatchedRunner(EnvRunner, Checkpointable):
         self.settings: Settings = config.settings
         self.progress = 0.0
         self._game: Game = config.game
+
+    def seed_for(self, orders: Orders) -> int:
+        """With the step in its seed, a resumed or restarted runner does not replay old games."""
+        return int(derive(self.settings.seed, self.worker_index or 0, orders.steps)[0])
+
+    def get_spaces(self) -> dict[str, tuple[spaces.Space[Any], spaces.Space[Any]]]:
+        pair: tuple[Any, Any] = (
+            self._game.observation_space,
+            spaces.Discrete(self._game.action_count),
+        )
+        return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
+
+    def get_ctor_args_and_kwargs(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (), {"config": self.config}
+
+
+class BatchedRunner(Runner):
+    """An algorithm's own runner says how to pick moves, and what to make of the chains."""
+
+    def __init__(self, *, config: Any, **kwargs: Any) -> None:
+        super().__init__(config=config, **kwargs)
         self.module = config.get_multi_rl_module_spec(spaces=self.get_spaces()).build()
         self.module[DEFAULT_MODULE_ID].eval()
         self._arena: Arena | None = None
@@ -131,13 +152,6 @@ class BatchedRunner(EnvRunner, Checkpointable):
         self._arena.totals.clear()
         return totals
 
-    def get_spaces(self) -> dict[str, tuple[spaces.Space[Any], spaces.Space[Any]]]:
-        pair: tuple[Any, Any] = (
-            self._game.observation_space,
-            spaces.Discrete(self._game.action_count),
-        )
-        return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
-
     def get_state(
         self,
         components: str | Collection[str] | None = None,
@@ -162,18 +176,13 @@ class BatchedRunner(EnvRunner, Checkpointable):
             _, self._arena, self._ledger = self._by_role[role]
             self._arena.set_lineup(orders.lineup)
             return
-        # With the step in its seed, a resumed or restarted runner does not replay old games.
-        seed = int(derive(self.settings.seed, self.worker_index or 0, orders.steps)[0])
-        size = self.settings.games_per_runner
+        size, seed = self.settings.games_per_runner, self.seed_for(orders)
         self._arena = Arena(orders.game, size, seed, orders.lineup, self.openings)
         self._ledger = Ledger(size, orders.game.seats, self.horizon)
         self._by_role[role] = orders.learner, self._arena, self._ledger
 
     def assert_healthy(self) -> None:
         assert DEFAULT_MODULE_ID in self.module
-
-    def get_ctor_args_and_kwargs(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return (), {"config": self.config}
 
     @torch.inference_mode()
     def _record(self, turns: Turns, rows: Ints) -> Array:

@@ -134,6 +134,19 @@ class AlphaZeroSettings(Learning):
     """Whether it is turned by a random one of the game's symmetries each time."""
 
 
+class AfterstateSettings(Learning):
+    td_lambda: Fraction = 0.5
+    """How far a target rests on how the game went on (1), or on the next value (0)."""
+    epochs: int = Field(default=1, ge=1, le=1_000)
+    """A network's passes over each batch."""
+    step_size: Annotated[Schedule, between(0, 1)] = 1.0
+    """Tables: the most of an error that one update corrects."""
+    coherence: bool = True
+    """Tables: whether an entry's steps shrink as its errors cancel out."""
+    optimism: float = Field(default=0.0, ge=-1e9, le=1e9)
+    """Tables: the value of every afterstate at first. A high one makes new ones worth a try."""
+
+
 class ExploiterSettings(Options):
     main: Fraction = 0.0
     """The share of the run's steps for a policy that learns to beat the main one as it is now."""
@@ -184,7 +197,7 @@ class Phase(Options):
 class Settings(Options):
     game: str = Field(coerce_numbers_to_str=True)
     """The game, with any options."""
-    algorithm: Literal["ppo", "dqn", "alphazero"] = "ppo"
+    algorithm: Literal["ppo", "dqn", "alphazero", "afterstate"] = "ppo"
     """The learning algorithm."""
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     """Seeds the weights, the games and the matchmaking."""
@@ -193,7 +206,7 @@ class Settings(Options):
     steps: int | None = Field(default=None, ge=1)
     """Stop after this many steps in all. With `time` too, at whichever comes first."""
     workers: int | None = Field(default=None, ge=0, le=MAX_WORKERS)
-    """Remote runners. With 0 the driver plays; by default, one for every four cores."""
+    """Remote runners. With 0 the driver plays; by default, as many as suit the algorithm."""
     num_learners: int = Field(default=0, ge=0, le=MAX_WORKERS)
     """Remote learners, each with a GPU or a core of its own. With 0 the driver learns."""
     games_per_runner: int = Field(default=512, ge=1, le=2**16)
@@ -210,6 +223,7 @@ class Settings(Options):
     ppo: PPOSettings = PPOSettings()
     dqn: DQNSettings = DQNSettings()
     alphazero: AlphaZeroSettings = AlphaZeroSettings()
+    afterstate: AfterstateSettings = AfterstateSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     exploiters: ExploiterSettings = ExploiterSettings()
     rating: RatingSettings = RatingSettings()
@@ -227,11 +241,15 @@ class Settings(Options):
     def _settings_agree(self) -> Self:
         if any(phase.is_endless for phase in self.phases[:-1]):
             raise ValueError("Every phase but the last needs time, steps or games")
-        if self.sample and self.algorithm == "dqn":
-            raise ValueError("DQN learns values, not chances: leave out sample")
+        if self.sample and not self.learns_a_policy:
+            raise ValueError(f"{self.algorithm} learns values, not chances: leave out sample")
+        if self.network.is_tables and self.algorithm != "afterstate":
+            raise ValueError("Tables hold values of afterstates: set algorithm to afterstate")
+        if self.network.is_tables and (self.num_learners or self.device == "cuda"):
+            raise ValueError("Runners teach tables themselves: leave out num_learners and device")
         if any(self.exploiters.by_role.values()) and self.algorithm != "ppo":
             raise ValueError("Exploiters would have to share the replay: use PPO for them")
-        if self.algorithm == "alphazero" and not self.mask_actions:
+        if self.algorithm in ("alphazero", "afterstate") and not self.mask_actions:
             raise ValueError("A search makes only legal moves: leave mask_actions on")
         return self
 
@@ -240,6 +258,18 @@ class Settings(Options):
         """The section of the algorithm in use."""
         section: Learning = getattr(self, self.algorithm)
         return section
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return self.device != "cpu" and not self.network.is_tables
+
+    @property
+    def learns_a_policy(self) -> bool:
+        return self.algorithm in ("ppo", "alphazero")
+
+    @property
+    def learns_afterstates(self) -> bool:
+        return self.algorithm == "afterstate"
 
     def discount(self, game: Game) -> float:
         """From one step to the next. Two seats that take turns need two for one `gamma`."""

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Mapping
 from typing import TypeGuard
 
 import chess
@@ -15,6 +16,7 @@ from sparring.envs.game import Game
 
 _FEN = re.compile(r"\s*(?:[^\s;]+\s+){3}[^\s;]+(?:\s+\d+\s+\d+\b)?")
 _ASIDES = re.compile(r'\[\s*\w+\s+".*?"\s*\]|\{[^}]*\}|(?:;|^%).*|\be\.p\.', re.MULTILINE)
+_NO_BRACKETS = str.maketrans("{}[]%", "()()?")
 _MOVES = re.compile(r"[NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](?:=?[NBRQnbrq])?|O-O(?:-O)?|[$!?*()]")
 
 
@@ -73,6 +75,18 @@ def algebraic(fen: str, moves: Iterable[str]) -> list[str]:
         number = f"{board.fullmove_number}{dots}" if board.turn or not written else ""
         written.append(number + board.san_and_push(chess.Move.from_uci(move)))
     return written
+
+
+def as_pgn(tags: Mapping[str, str], moves: Iterable[str], ending: str | None) -> str:
+    """One game, from its `algebraic` moves. The tags have its Result."""
+    head = "".join(f'[{tag} "{_escaped(value)}"]\n' for tag, value in tags.items())
+    remark = [f"{{{ending.translate(_NO_BRACKETS)}}}"] if ending else []
+    text = " ".join([*moves, *remark, tags["Result"]])
+    return f"{head}\n{textwrap.fill(text, 79, break_on_hyphens=False)}\n\n"
+
+
+def _escaped(value: str) -> str:
+    return " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')
 
 
 class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):

@@ -5,17 +5,16 @@ import json
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 from gymnasium.spaces import Box
 
+from sparring.envs.afterstates import Afterstates
 from sparring.envs.arrays import Ints
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import Tile
-from sparring.envs.errors import InputError
-from sparring.envs.foreign.game import STEP_LIMIT, TRIAL_GAMES, ForeignGame, running
+from sparring.envs.foreign.game import STEP_LIMIT, ForeignGame, running
+from sparring.envs.foreign.promises import check_description, try_out
 from sparring.envs.game import Game
 from sparring.envs.rules import Rules
-from sparring.envs.state import ENDING, HEADER, MOVERS
 from sparring.envs.symmetries import Symmetries
 from sparring.envs.user_code import load_object
 
@@ -73,6 +72,10 @@ class UsersGame(CompiledGame):
     @property
     def symmetries(self) -> Symmetries | None:
         return self.own.symmetries
+
+    @property
+    def afterstates(self) -> Afterstates | None:
+        return self.own.afterstates
 
     @property
     def opening_steps(self) -> int:
@@ -137,50 +140,6 @@ def users_game(source: str, options: Mapping[str, Any]) -> UsersGame:
 def _made(source: str, options: str) -> tuple[CompiledGame, Rules]:
     with running(source):
         game: CompiledGame = load_object(source).read(json.loads(options), "option")
-        _check_description(game)
-        _try_out(game)
+        check_description(game)
+        try_out(game)
         return game, game.logic
-
-
-def _check_description(game: CompiledGame) -> None:
-    if game.seats not in (1, 2) or (game.simultaneous and game.seats == 1):
-        raise InputError("seats must be 2, or 1 if it is not simultaneous")
-    if not (isinstance(game.observation_space, Box) and 1 <= game.action_count <= 2**16):
-        raise InputError("it needs a Box as its observation_space, and 1 to 65,536 actions")
-    if not (isinstance(game.opening_steps, int) and game.opening_steps >= 0):
-        raise InputError("opening_steps must be a whole number, 0 or more")
-    if not (isinstance(game.endings, tuple) and all(isinstance(e, str) for e in game.endings)):
-        raise InputError("endings must be a tuple of names")
-    if turned := game.symmetries:
-        sizes = game.observation_space.low.size, game.action_count
-        for table, size in zip((turned.entries, turned.actions), sizes, strict=True):
-            orders = np.tile(np.arange(size), (max(len(turned.entries), 1), 1))
-            is_whole = isinstance(table, np.ndarray) and table.dtype.kind in "iu"
-            if not (is_whole and np.array_equal(np.sort(table), orders)):
-                raise InputError("symmetries needs two integer arrays, whose rows are permutations")
-
-
-def _try_out(game: CompiledGame) -> None:
-    """Compiled code checks nothing, so random games are held to the promises that it relies on."""
-    seeds, random = np.arange(TRIAL_GAMES), np.random.default_rng(0)
-    start = np.atleast_2d(game.start(seeds))
-    if start.dtype != np.int64 or start.shape[1] < HEADER or len(start) not in (1, len(seeds)):
-        raise InputError("start must return a blank_state of at least HEADER fields")
-    batch, movers = game.batch(seeds), (0, 1, 2, 3)[: game.seats + 1 + game.simultaneous]
-    for _ in range(STEP_LIMIT):
-        states, (rows, seats) = batch.states, batch.waiting()
-        if not np.isin(states[:, MOVERS], movers).all():
-            raise InputError("MOVERS names a seat that it lacks, or two while not simultaneous")
-        if not np.isin(states[:, ENDING], range(len(game.endings))).all():
-            raise InputError("a game ends with a number that is not a place in endings")
-        if batch.over.all():
-            return
-        counts, listed = batch.legal_counts[rows, seats], batch.listed(rows, seats)
-        if len(rows) < np.bitwise_count(states[:, MOVERS]).sum():
-            raise InputError("legal must list an action for every seat that is to move")
-        if counts.max() > game.most_legal or listed.max() >= game.action_count:
-            raise InputError("legal lists an action beyond action_count, or too many")
-        actions = np.zeros(batch.legal_counts.shape, np.int64)
-        actions[rows, seats] = listed[np.arange(len(rows)), random.integers(counts)]
-        batch.step(actions)
-    raise InputError(f"a random game must end within {STEP_LIMIT:,} steps")

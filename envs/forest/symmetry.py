@@ -4,15 +4,13 @@ import numpy as np
 
 from sparring.envs.compiled import compiled
 from sparring.envs.forest.rules import CELLS, SIDE
-
-_GRID = np.arange(CELLS).reshape(SIDE, SIDE)
+from sparring.envs.symmetries import square_images
 
 # Where each symmetry sends each cell: (128, cells).
 IMAGES = np.array(
     [
-        np.roll(np.rot90(grid, turns), divmod(shift, SIDE), axis=(0, 1)).ravel()
-        for grid in (_GRID, _GRID.T)
-        for turns in range(4)
+        np.roll(grid.reshape(SIDE, SIDE), divmod(shift, SIDE), axis=(0, 1)).ravel()
+        for grid in square_images(SIDE)
         for shift in range(CELLS)
     ]
 )

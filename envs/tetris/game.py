@@ -6,12 +6,14 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
+from sparring.envs.afterstates import Afterstates
 from sparring.envs.arrays import Array, Ints
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import BLUE, RED, Tile
 from sparring.envs.rules import Rules
 from sparring.envs.state import SCORE, blank_state
 from sparring.envs.tetris import rules
+from sparring.envs.tetris.afterstates import HALVES, feature_levels
 from sparring.envs.tetris.pieces import BOX, NAMES, ROTATIONS, SHAPES
 from sparring.envs.views import View
 
@@ -42,6 +44,10 @@ class Tetris(CompiledGame):
     def observation_space(self) -> spaces.Box:
         cells = np.ones(self.num_rows * self.num_cols + BOX * BOX, np.int32)
         return spaces.Box(0, np.append(cells, self.time_limit or MOST_STEPS), dtype=np.int32)
+
+    @property
+    def afterstates(self) -> Afterstates:
+        return Afterstates(HALVES, feature_levels(self.num_rows, self.num_cols), len(NAMES))
 
     def start(self, seeds: Ints) -> Ints:
         state = blank_state(rules.state_size(self.num_rows, self.num_cols))

@@ -24,6 +24,8 @@ def _shape(drawing: str) -> list[list[bool]]:
 
 # (pieces, rotations, 4, 4), each in the top-left corner of its box.
 SHAPES = np.array([[_shape(drawing) for drawing in piece] for piece in _DRAWINGS], np.uint8)
+# (pieces,): how many of the rotations differ. They come first.
+DISTINCT = np.array([len(set(piece)) for piece in _DRAWINGS])
 # (pieces, rotations)
 HEIGHTS = SHAPES.any(axis=3).sum(axis=2)
 # (pieces, rotations, 4): the rows from the top of the box down to below each column's last cell.

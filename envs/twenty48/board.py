@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparring.envs.arrays import Array
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import compiled, merged
 
 SIDE = 4
 CELLS = SIDE * SIDE
@@ -73,7 +73,7 @@ def _valid_along(board: int, distance: int, pairs: int) -> int:
     return (backwards != 0) | (forwards != 0) << 1
 
 
-@compiled
+@merged
 def slide(board: int, move: int) -> tuple[int, int]:
     """The board after a move, and the exponents of the tiles that it made, four bits each."""
     # A vertical move is a sideways one on the transposed board. Making both boards and then

@@ -5,17 +5,21 @@ from typing import ClassVar, Literal
 import numpy as np
 from gymnasium.spaces import Box
 
+from sparring.envs.afterstates import Afterstates
 from sparring.envs.arrays import Ints
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.drawing import INK, Tile
+from sparring.envs.game import Game
 from sparring.envs.rules import Rules
 from sparring.envs.state import SCORE, blank_state
-from sparring.envs.symmetries import Symmetries
-from sparring.envs.twenty48.board import CELLS, SIDE
+from sparring.envs.symmetries import Symmetries, square_images
+from sparring.envs.twenty48.afterstates import HALVES
+from sparring.envs.twenty48.board import CELLS, LARGEST, SIDE
 from sparring.envs.twenty48.rules import BOARD, CHANNELS, ENDINGS, RULES, STANDARD, STATE_SIZE, TOP
 
 MOVES = ("up", "down", "left", "right")
 WAYS, INNER = np.array([-SIDE, SIDE, -1, 1]), SIDE + 1
+IMAGES = square_images(SIDE)
 
 
 class Twenty48(CompiledGame):
@@ -42,11 +46,17 @@ class Twenty48(CompiledGame):
 
     @property
     def symmetries(self) -> Symmetries:
-        grid = np.arange(CELLS).reshape(SIDE, SIDE)
-        cells = np.array([np.rot90(g, turns).ravel() for g in (grid, grid.T) for turns in range(4)])
         # A move is the way from an inner cell to its neighbour, wherever the two go.
-        ways = cells[:, INNER + WAYS] - cells[:, [INNER]]
-        return Symmetries.of_board(cells, CHANNELS, (ways[:, :, None] == WAYS).argmax(axis=2))
+        ways = IMAGES[:, INNER + WAYS] - IMAGES[:, [INNER]]
+        return Symmetries.of_board(IMAGES, CHANNELS, (ways[:, :, None] == WAYS).argmax(axis=2))
+
+    @property
+    def afterstates(self) -> Afterstates:
+        return Afterstates(HALVES, np.full(CELLS, LARGEST + 1), 2 * CELLS, IMAGES)
+
+    def scores_like(self, other: Game) -> bool:
+        """Both sets of rules move and score alike."""
+        return other.name == self.name
 
     def start(self, seeds: Ints) -> Ints:
         state = blank_state(STATE_SIZE)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparring.envs.arrays import Bytes, Floats, Ints
 from sparring.envs.bits import count_bits, highest_bit
-from sparring.envs.compiled import compiled, inlined
+from sparring.envs.compiled import compiled, inlined, merged
 from sparring.envs.rules import Rules
 from sparring.envs.state import HEADER, ILLEGAL_MOVE, SCORE, STEPS, end, roll
 from sparring.envs.twenty48.board import (
@@ -55,8 +55,12 @@ def deal(state: Ints) -> None:
 def add_tile(state: Ints) -> None:
     empty = empty_cells(state[BOARD])
     place, tenth = divmod(roll(state, 10 * count_bits(empty)), 10)
-    exponent = 1 + (state[STANDARD] & (tenth == 0))
-    state[BOARD] |= exponent * nth_cell(empty, place)
+    put_tile(state, nth_cell(empty, place), 1 + (state[STANDARD] & (tenth == 0)))
+
+
+@merged
+def put_tile(state: Ints, cell: int, exponent: int) -> None:
+    state[BOARD] |= exponent * cell
     state[TOP] = max(state[TOP], exponent)
     state[VALID] = valid_moves(state[BOARD])
 
@@ -69,17 +73,30 @@ def legal(state: Ints, seat: int, out: Ints) -> int:
     return count_bits(valid)
 
 
-@compiled
-def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
-    state[BOARD], made = slide(state[BOARD], actions[0])
+@merged
+def worth(made: int) -> tuple[int, int]:
+    """The points for the tiles that a slide made, and the exponent of the largest."""
     points = tiles = 0
     for row in range(SIDE):
         pair = made >> 8 * row & 0xFF
         points += _PAIRS[pair, 0]
         tiles |= _PAIRS[pair, 1]
-    top = highest_bit(tiles)
+    return points, highest_bit(tiles)
+
+
+@merged
+def merge(state: Ints, action: int) -> tuple[int, int, int]:
+    """Slide and score. Returns the exponents made, the points for them, and the largest."""
+    state[BOARD], made = slide(state[BOARD], action)
+    points, top = worth(made)
     state[SCORE] += points
     state[TOP] = max(state[TOP], top)
+    return made, points, top
+
+
+@compiled
+def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
+    made, points, top = merge(state, actions[0])
     add_tile(state)
     stuck = state[VALID] == 0
     if stuck:

@@ -15,6 +15,7 @@ from sparring.league.matches import Block, GameRecord, play_block
 from sparring.league.pool.belief import Belief
 from sparring.league.ratings.scale import Z95, Scale
 from sparring.league.ratings.scores import interval, mean_facts
+from sparring.league.ratings.tally import Tally
 from sparring.league.store import Store
 from sparring.players.player import Player
 from sparring.players.solved import exact_measure, grade
@@ -47,6 +48,20 @@ class Strength(NamedTuple):
     def on(cls, scale: Scale, player: int) -> Self:
         estimate = scale.estimate(player)
         return cls(estimate.elo, estimate.low, estimate.high)
+
+
+def strengths_in(store: Store) -> dict[int, Strength]:
+    """Of everyone who has played, by id."""
+    means = {id_: Strength(*interval(own)) for id_, own in store.scores_by_player().items()}
+    return means | _elos(store, store.tally())
+
+
+def _elos(store: Store, tally: Tally) -> dict[int, Strength]:
+    if not len(tally.a):
+        return {}
+    ids = {entrant.name: entrant.id for entrant in store.players()}
+    scale = Scale.of(list(ids), tally, method_of(store))
+    return {ids[name]: Strength.on(scale, place) for place, name in enumerate(scale.names)}
 
 
 class Examiner:
@@ -142,10 +157,7 @@ class Examiner:
     def _refit(self) -> None:
         for player in self._scores.keys() - self.strengths.keys():
             self.strengths[player] = Strength(*interval(self._scores[player]))
-        ids = {entrant.name: entrant.id for entrant in self._store.players()}
-        if len(self._tally.a):
-            scale = Scale.of(list(ids), self._tally, method_of(self._store))
-            self.strengths = {ids[n]: Strength.on(scale, i) for i, n in enumerate(scale.names)}
+        self.strengths |= _elos(self._store, self._tally)
 
     def _summary(self, played: Played) -> dict[str, float]:
         """Of a snapshot's games against the anchors, or alone."""

@@ -1,16 +1,28 @@
-"""`python -m sparring.players.champions SNAPSHOT COMMAND` makes it the champion of its game."""
+"""`python -m sparring.players.champions SNAPSHOT COMMAND [DEPTH]` crowns it for its game."""
 
 import dataclasses
 import sys
+import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from sparring.players.afterstates.sparse import VALUES
 from sparring.players.champions import FOLDER, MAX_BYTES
 from sparring.players.snapshot import SUFFIX, Snapshot
 
-if len(sys.argv) != 3:
+if len(sys.argv) not in (3, 4):
     sys.exit(__doc__)
 source, command = Path(sys.argv[1]), sys.argv[2]
 snapshot = dataclasses.replace(Snapshot.read(source), command=command)
-if source.stat().st_size + len(command) > MAX_BYTES:
-    sys.exit(f"A champion may take {MAX_BYTES:,} bytes at most.")
+if sys.argv[3:]:
+    snapshot = dataclasses.replace(snapshot, depth=int(sys.argv[3]))
+if snapshot.architecture.is_tables:  # an error of a few points in a value of many thousands
+    with np.errstate(over="raise"):
+        halved = {VALUES: snapshot.weights[VALUES].astype(np.float16)}
+    snapshot = dataclasses.replace(snapshot, weights={**snapshot.weights, **halved})
+with tempfile.TemporaryDirectory() as scratch:
+    snapshot.write(trial := Path(scratch, "trial"))
+    if trial.stat().st_size > MAX_BYTES:
+        sys.exit(f"A champion may take {MAX_BYTES:,} bytes at most.")
 snapshot.write(FOLDER / f"{snapshot.game.name}{SUFFIX}")

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -9,8 +10,14 @@ from sparring.envs.arrays import Array, Floats
 from sparring.envs.game import Game
 from sparring.players.architecture import Architecture
 from sparring.players.networks.bodies import BODIES, Task, Users
+from sparring.players.search.terms import in_parts
 
 MASKED = -1e9  # a logit whose chance is exactly 0. Unlike -inf, it leaves entropies finite
+ROWS_IN_CACHE = 2_048
+
+
+def no_actions(rows: int) -> Array:
+    return np.zeros((rows, 0), np.int32)
 
 
 class Network(nn.Module):
@@ -19,10 +26,14 @@ class Network(nn.Module):
     unit: Tensor
     """The size of a typical return. Values are in this unit, so they are near 1 in any game."""
 
-    def __init__(self, game: Game, architecture: Architecture) -> None:
+    def __init__(self, game: Game, architecture: Architecture, afterstates: bool = False) -> None:
+        """With `afterstates` it reads their features, and has no actions to judge."""
         super().__init__()
         self.register_buffer("unit", torch.ones(()))
-        if game.seat_spaces:
+        if afterstates:
+            assert game.afterstates
+            tasks = [Task(game.afterstates.space, 0)]
+        elif game.seat_spaces:
             tasks = [Task(*spaces) for spaces in game.seat_spaces]
         else:
             tasks = [Task(game.observation_space, game.action_count, game.action_cells)]
@@ -42,6 +53,11 @@ class Network(nn.Module):
         """`forward` for a search: on arrays, and with values in the game's own unit."""
         logits, values = self(torch.from_numpy(observations), torch.from_numpy(legal))
         return logits.float().contiguous().numpy(), (values * self.unit).float().numpy()
+
+    def appraise(self, features: Array) -> Floats:
+        """The values of afterstates, in the game's own unit."""
+        parts = (features[part] for part in in_parts(len(features), ROWS_IN_CACHE))
+        return np.concatenate([self.judge(own, no_actions(len(own)))[1] for own in parts])
 
     def _by_seat(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         logits = torch.zeros(actions.shape, device=actions.device)

@@ -8,9 +8,9 @@ import torch
 from sparring.envs.arrays import Floats, Ints
 from sparring.envs.game import Game
 from sparring.players.networks.network import Network
-from sparring.players.player import Player, Turns, one_hot
+from sparring.players.player import Player, Thought, Turns, by_action, one_hot
 from sparring.players.sampling import draw
-from sparring.players.search import Effort, search
+from sparring.players.search import Effort, Verdict, search
 from sparring.players.snapshot import Snapshot
 from sparring.players.storage import checksum
 
@@ -49,6 +49,19 @@ class NetworkPlayer(Player):
         np.put_along_axis(chances, legal, self._chances(turns, legal), axis=1)
         return chances[:, :-1]
 
+    def think(self, turn: Turns) -> Thought:
+        action, legal, snapshot = int(self.choose(turn)[0]), turn.legal, self._snapshot
+        (logits,), (value,) = self._network.judge(turn.observations, legal)
+        if snapshot.has_policy:
+            chances = torch.from_numpy(logits).softmax(dim=0).numpy()
+            return Thought(action, float(value), by_action(turn, legal[0], chances, 0.0))
+        merits = logits * float(self._network.unit)
+        if snapshot.discount is not None:  # a dueling head, whose value is their mean
+            merits += value - merits.mean()
+        return Thought(
+            action, float(merits.max()), merits=by_action(turn, legal[0], merits, -np.inf)
+        )
+
     @torch.inference_mode()
     def _chances(self, turns: Turns, legal: Any) -> Floats:
         logits, _ = self._network(torch.from_numpy(turns.observations), torch.from_numpy(legal))
@@ -69,17 +82,25 @@ class SearchingPlayer(NetworkPlayer):
         super().__init__(game, snapshot, game.simultaneous if sample is None else sample)
         self._effort = Effort(simulations, snapshot.discount or 0.0, CANDIDATES * gumbel)
 
+    def think(self, turn: Turns) -> Thought:
+        verdict, (legal,) = search(turn, self._network.judge, self._effort), turn.legal
+        (place,) = draw(self._choice(verdict), turn.move_seeds)
+        chances = by_action(turn, legal, verdict.policy[0], 0.0)
+        return Thought(int(legal[place]), float(verdict.values[0]), chances)
+
     def _chances(self, turns: Turns, legal: Any) -> Floats:
-        verdict = search(turns, self._network.judge, self._effort)
+        return self._choice(search(turns, self._network.judge, self._effort))
+
+    def _choice(self, verdict: Verdict) -> Floats:
         if self.sample:
             return verdict.policy
         places = verdict.policy.argmax(axis=1) if self.game.simultaneous else verdict.places
-        return one_hot(places, legal.shape[1])
+        return one_hot(places, verdict.policy.shape[1])
 
 
 def restore(game: Game, snapshot: Snapshot) -> Network:
     """The snapshot's network. Raises `RuntimeError` if its weights do not fit the game."""
     with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's stream
-        network = Network(game, snapshot.architecture)
+        network = Network(game, snapshot.architecture, snapshot.depth is not None)
     network.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
     return network.eval()

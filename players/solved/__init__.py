@@ -7,7 +7,7 @@ from typing import cast
 from sparring.envs.arrays import Floats
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
-from sparring.players.player import Player, PolicyPlayer, Turns
+from sparring.players.player import Player, PolicyPlayer, Thought, Turns
 from sparring.players.solved.solution import Measure, MoveGrader, Solution
 
 SOLVERS = {
@@ -64,3 +64,6 @@ class TablePlayer(PolicyPlayer):
 
     def policy(self, turns: Turns) -> Floats:
         return self._solution.policy(turns)
+
+    def think(self, turn: Turns) -> Thought:
+        return super().think(turn)._replace(value=float(self._solution.worth(turn)[0]))

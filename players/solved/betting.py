@@ -58,6 +58,11 @@ class BettingSolution(Solution):
         chances: Floats = self._strategies[played, won - lost, mine, theirs]
         return chances
 
+    def worth(self, turns: Turns) -> Floats:
+        mine, theirs, won, lost, played = turns.observations.T
+        values: Floats = self.values[played, won - lost, mine, theirs]
+        return values
+
     def grade(self, player: Player) -> float:
         return max(best_response(self.game, player), 0.0)  # rounding can leave it just below
 

@@ -63,6 +63,10 @@ class ForestSolution(MoveGrader):
         merits = self.merits(turns.states)
         return normalised(merits == merits.max(axis=1, keepdims=True))
 
+    def worth(self, turns: Turns) -> Floats:
+        best: Floats = self.results(turns.states).max(axis=1).astype(float)
+        return best
+
     def grade(self, player: Player) -> float:
         turns, keeps_value = self.decisive
         return float((player.policy(turns) * keeps_value).sum(axis=1).mean())

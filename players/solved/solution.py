@@ -46,6 +46,10 @@ class Solution(ABC):
         """The chance of each action under perfect play: (n, action count)."""
 
     @abstractmethod
+    def worth(self, turns: Turns) -> Floats:
+        """The result that each seat can expect under perfect play: (n,)."""
+
+    @abstractmethod
     def grade(self, player: Player) -> float:
         """The player's figure on `measure`."""
 

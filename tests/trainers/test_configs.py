@@ -21,6 +21,7 @@ BRIEF = {
     "ppo.batch_size": 200,
     "ppo.minibatch_size": 100,
     "alphazero.batch_size": 200,
+    "afterstate.batch_size": 500,
     "dqn.batch_size": 200,
     "dqn.warmup_steps": 0,
 }

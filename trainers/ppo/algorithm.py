@@ -1,12 +1,12 @@
 """PPO learns from each batch once it is gathered, and then drops it."""
 
 from sparring.envs.arrays import Array
-from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.gradients import GradientDescent
 from sparring.trainers.ppo.learner import PPOLearner
 from sparring.trainers.ppo.runner import PPORunner
 
 
-class SelfPlayPPO(SelfPlay):
+class SelfPlayPPO(GradientDescent):
     runner_class = PPORunner
     learner_class = PPOLearner
 

@@ -12,7 +12,6 @@ import torch
 from ray.rllib.core.columns import Columns
 from torch import Tensor
 
-from sparring.envs.seeds import mix
 from sparring.trainers.learner import BatchLearner, Tensors
 from sparring.trainers.module import LEGAL
 from sparring.trainers.schedule import value_at
@@ -31,12 +30,7 @@ class PPOLearner(BatchLearner):
         if self.is_main and value_at(ppo.magnet, self.progress):  # an exploiter need not mix
             pieces = zip(*(batch[k].tensor_split(parts) for k in (Columns.OBS, LEGAL)), strict=True)
             batch[MAGNET] = torch.cat([self.slow(*piece)[0] for piece in pieces]).log_softmax(dim=1)
-
-        shuffler = torch.Generator().manual_seed(mix(self.settings.seed, self.steps))
-        for _ in range(ppo.epochs):
-            order = torch.randperm(len(advantages), generator=shuffler).to(self.device)
-            for indices in order.tensor_split(parts):
-                yield {key: column.index_select(0, indices) for key, column in batch.items()}
+        yield from self.shuffled(batch, ppo.epochs)
 
     def compute_loss_for_module(self, *, batch: Tensors, fwd_out: Tensors, **_: Any) -> Tensor:
         ppo = self.settings.ppo

@@ -1,0 +1,79 @@
+"""The player that a snapshot of afterstates' values becomes."""
+
+import functools
+import math
+from typing import Any
+
+from sparring.envs.arrays import Ints
+from sparring.envs.game import Game
+from sparring.players.afterstates.expectimax import Expectimax, Values
+from sparring.players.afterstates.sparse import check_packed, in_huge_pages, unpack
+from sparring.players.afterstates.tuples import Lookups, Tables, count_entries, table_values
+from sparring.players.player import Player, Thought, Turns, by_action
+from sparring.players.snapshot import Snapshot
+from sparring.players.storage import checksum
+
+OFFSET = "offset"
+
+
+class AfterstatePlayer(Player):
+    """Its tables are spread out only from its first move to `close`, so many fit in memory."""
+
+    def __init__(self, game: Game, snapshot: Snapshot, depth: int) -> None:
+        super().__init__(game)
+        self.checksum, self.depth = checksum(snapshot.weights), depth
+        self._snapshot = snapshot
+        self._search: Expectimax | None = None
+        if snapshot.architecture.is_tables:
+            _check_tables(game, snapshot)
+        else:
+            values_of(game, snapshot)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_search": None}
+
+    @property
+    def search(self) -> Expectimax:
+        if self._search is None:
+            values, discount = values_of(self.game, self._snapshot), self._snapshot.discount
+            self._search = Expectimax(self.game, values, discount or 0.0)
+        return self._search
+
+    def can_play(self, game: Game) -> bool:
+        return game.scores_like(self.game)
+
+    def choose(self, turns: Turns) -> Ints:
+        return self.search.choose(turns.states, self.depth)
+
+    def think(self, turn: Turns) -> Thought:
+        moves, merits = self.search.merits(turn.states, self.depth)
+        spread = by_action(turn, moves.actions, merits, -math.inf)
+        return Thought(int(moves.actions[merits.argmax()]), float(merits.max()), merits=spread)
+
+    def close(self) -> None:
+        self._search = None
+
+
+def values_of(game: Game, snapshot: Snapshot) -> Values:
+    """Raises `RuntimeError` if the snapshot's weights do not fit the game."""
+    if not game.afterstates:
+        raise RuntimeError("The game has no afterstates.")
+    if not snapshot.architecture.is_tables:
+        from sparring.players.networks.player import restore  # and so torch
+
+        return restore(game, snapshot).appraise
+    weights = in_huge_pages(_check_tables(game, snapshot))
+    unpack(snapshot.weights, weights)
+    lookups = Lookups.of(snapshot.architecture.tuples, game.afterstates)
+    return functools.partial(
+        table_values, Tables(lookups, weights, float(snapshot.weights[OFFSET]))
+    )
+
+
+def _check_tables(game: Game, snapshot: Snapshot) -> int:
+    """Returns the number of entries."""
+    if not game.afterstates or getattr(snapshot.weights.get(OFFSET), "shape", None) != ():
+        raise RuntimeError("These are not tables of the game's afterstates.")
+    entries = count_entries(snapshot.architecture.tuples, game)
+    check_packed(snapshot.weights, entries)
+    return entries

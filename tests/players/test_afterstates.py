@@ -1,0 +1,154 @@
+"""Tables, their stored form and expectimax, each against a plain version."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+
+from sparring.envs import InputError, make
+from sparring.envs.registry import find_game
+from sparring.envs.state import MOVERS
+from sparring.league.matches import Block, play_block
+from sparring.players import load
+from sparring.players.afterstates import expectimax
+from sparring.players.afterstates.moves import moves_from
+from sparring.players.afterstates.sparse import pack, unpack
+from sparring.players.afterstates.tuples import Lookups, Tables, count_entries, table_values
+from sparring.players.architecture import Architecture
+from sparring.players.snapshot import Snapshot
+
+GAME = find_game("2048:rules=standard")
+TUPLES = (0, 1, 2, 3), (4, 5, 6), (0, 1, 4, 5), (5,), (1, 2, 5)  # 40 lookups: over one group
+
+
+def tables(game=GAME, tuples=TUPLES):
+    weights = np.random.default_rng(0).normal(size=count_entries(tuples, game)).astype(np.float32)
+    return Tables(Lookups.of(tuples, game.afterstates), weights, 5.0)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    weights = pack(tables().weights) | {"offset": np.array(5, np.float32)}
+    network = Architecture(kind="tuples", tuples=TUPLES)
+    Snapshot(GAME, network, 0, 0, False, weights, depth=1).write(tmp_path / "t.safetensors")
+    return tmp_path / "t.safetensors"
+
+
+def test_every_combination_of_a_tuple_has_an_entry_of_its_own():
+    game, tuples = find_game("tetris"), ((0, 1), (45, 12, 3))  # of 11, 11 and of 2, 4, 11 levels
+    own = tables(game, tuples)._replace(offset=0.0)
+    own.weights[:] = np.arange(len(own.weights))
+    for index, cells in enumerate(tuples):
+        combinations = np.array(list(np.ndindex(*game.afterstates.levels[list(cells)])))
+        features = np.zeros((len(combinations), len(game.afterstates.levels)), np.uint8)
+        features[:, list(cells)] = combinations
+        entries = table_values(own, features) - (0 if index else 12 * 12)
+        assert len(set(entries)) == len(combinations)
+        assert (entries.min(), entries.max() < (144, 144 + 192)[index]) == (144 * index, True)
+
+
+def test_a_value_is_the_same_under_every_symmetry_and_depends_on_every_cell():
+    board = np.random.default_rng(1).integers(15, size=16).astype(np.uint8)
+    turned = np.ascontiguousarray(board[GAME.afterstates.images])
+    assert np.ptp(table_values(tables(), turned)) < 1e-4
+    others = table_values(tables(), board + np.eye(16, dtype=np.uint8))
+    assert np.abs(others - table_values(tables(), turned)[0]).min() > 1e-3
+
+
+@pytest.mark.parametrize("size", [4, 8, 1_004])
+def test_packing_keeps_every_entry_and_stores_no_zero(size):
+    entries = (np.arange(size) % 3 * 1.5).astype(np.float32)
+    unpack(packed := pack(entries), again := np.zeros(size, np.float32))
+    assert (again.tolist(), packed["values"].all()) == (entries.tolist(), True)
+
+
+def plain_expectimax(game, values, state, depth):
+    halves, levels, most_outcomes, _ = game.afterstates
+    moves = moves_from(halves, state[None], game.most_legal, len(levels))
+    if depth == 1:
+        return moves.points + values(moves.features)
+    merits = moves.points.copy()
+    for place, action in enumerate(moves.actions):
+        for outcome in range(most_outcomes):
+            chance = halves.reveal(after := state.copy(), action, outcome)
+            if chance and after[MOVERS]:
+                merits[place] += (
+                    0.9 * chance * plain_expectimax(game, values, after, depth - 1).max()
+                )
+    return merits
+
+
+@pytest.mark.parametrize(
+    ("spec", "depth"), [("2048:rules=standard", 3), ("2048", 2), ("tetris", 2)]
+)
+def test_expectimax_is_exact_for_the_moves_that_it_follows(spec, depth, monkeypatch):
+    game = find_game(spec)
+    batch = game.batch(np.arange(3))
+    batch.wander(np.arange(3), np.array([60, 90, 400]), np.arange(3))  # the last is about to end
+
+    def values(features):
+        return np.sin(features @ np.arange(features.shape[1])) * 50
+
+    monkeypatch.setattr(expectimax, "WIDTH", 4)
+    monkeypatch.setattr(expectimax, "MOVES_AT_ONCE", 100)
+    search = expectimax.Expectimax(game, values, 0.9)
+    moves, merits = search.merits(batch.states, depth)
+    exact = np.concatenate([plain_expectimax(game, values, s, depth) for s in batch.states])
+    at_a_glance = search.merits(batch.states, 1)[1]
+    for own in map(slice, moves.starts, moves.starts[1:]):
+        followed = np.isfinite(merits[own])
+        assert followed.sum() == min(len(followed), expectimax.WIDTH_AT_ROOT)
+        assert at_a_glance[own][followed].min() >= at_a_glance[own][~followed].max(initial=-99)
+        assert merits[own][followed] == pytest.approx(exact[own][followed])
+
+
+def test_games_do_not_depend_on_their_batch_or_process(stored):
+    player = load(f"{stored},depth=2", GAME)
+    together = play_block(Block(3, 0, 4), player)
+    apart = [
+        play_block(Block(3, n, n + 1), pickle.loads(pickle.dumps(player)))[0] for n in range(4)
+    ]
+    assert together == apart
+
+
+def test_tables_play_both_rules_of_2048(stored):
+    env = make("2048")
+    _, info = env.reset(seed=0)
+    assert info["action_mask"][load(stored, "2048").act(env)]
+
+
+@pytest.mark.parametrize(
+    ("options", "game", "message"),
+    [
+        (",depth=0", "2048", "depth"),
+        (",depth=6", "2048", "depth"),
+        (",sims=8", "2048", "depth=N"),
+        (",sample=true", "2048", "no policy"),
+        ("", "tetris", "cannot play tetris"),
+    ],
+)
+def test_a_bad_spec_is_explained(stored, options, game, message):
+    with pytest.raises(InputError, match=message):
+        load(f"{stored}{options}", game)
+
+
+def test_a_policy_has_no_depth():
+    with pytest.raises(InputError, match="Try sims=N"):
+        load("champion,depth=2", "forest")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda w: w | {"values": w["values"][:-1]},
+        lambda w: w | {"marks": np.append(w["marks"], np.uint8(0))},
+        lambda w: w | {"values": w["values"].astype(np.int32)},
+        lambda w: {"marks": w["marks"], "values": w["values"]},
+    ],
+)
+def test_tables_that_do_not_fit_never_reach_compiled_code(stored, change):
+    snapshot = Snapshot.read(stored)
+    dataclasses.replace(snapshot, weights=change(snapshot.weights)).write(stored)
+    with pytest.raises(InputError, match="do not fit"):
+        load(stored, GAME)

@@ -1,0 +1,1 @@
+"""Temporal-difference learning of the values of afterstates, for single-player games."""
