@@ -214,9 +214,9 @@ def evaluate(
     from sparring.league import evaluation
     from sparring.players import load
 
-    with terminal.stoppable(), terminal.progress_line("Evaluating"):
+    with terminal.stoppable(), terminal.progress_line("Evaluating") as line:
         loaded = load(player, game, home=home)
-        figures = evaluation.evaluate(loaded, games, seed, workers, address)
+        figures = evaluation.evaluate(loaded, games, seed, workers, address, line.games)
     named = {"game": loaded.game.spec, "player": loaded.name, "games": games}
     terminal.print_figures(named | figures, as_json)
 
@@ -311,6 +311,27 @@ def ui(
         )
         return
     serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
+
+
+@app.command()
+def play(
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="With 0, any that is free.")
+    ] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. The page has no password.")
+    ] = "127.0.0.1",
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The same seed deals the same games.", show_default="new"),
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Play the games in a browser, against a person or any trained player."""
+    from sparring.play.server import serve
+    from sparring.players.runs import find_home
+
+    serve(find_home(home), host, port, seed)
 
 
 app.command(context_settings={"ignore_unknown_options": True})(cluster_cli.submit)

@@ -39,7 +39,7 @@ class ProgressLine:
         text = f"{now.steps:,} steps  {speed}  {label} {figure}  {left}"
         self._show(text, now.done)
 
-    def games(self, played: int, total: int, sprt: "Sprt | None") -> None:
+    def games(self, played: int, total: int, sprt: "Sprt | None" = None) -> None:
         if sprt is None:
             self._show(f"{played:,} of {total:,} games", played / total)
             return

@@ -29,6 +29,7 @@ class Shared(NamedTuple):
 
     path: str
     size: int
+    inode: int
 
     def mapped(self) -> memoryview:
         """In huge pages if Linux can, which needs the block to start where such a page does."""
@@ -36,6 +37,8 @@ class Shared(NamedTuple):
         start = ctypes.addressof(ctypes.c_char.from_buffer(room))
         skip, libc = -start % HUGE_PAGE, ctypes.CDLL(None, use_errno=True)
         with Path(self.path).open("r+b") as file:
+            if os.fstat(file.fileno()).st_ino != self.inode:
+                raise OSError("The owner of the shared memory is gone, or in another container")
             place = ctypes.c_void_p(start + skip), ctypes.c_size_t(self.size)
             how = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | MAP_FIXED
             if libc.mmap(*place, *how, file.fileno(), ctypes.c_long(0)) == -1:
@@ -50,6 +53,6 @@ def shared_zeros(size: int) -> Iterator[Shared]:
     handle, size = os.memfd_create("sparring"), -(-size // HUGE_PAGE) * HUGE_PAGE
     try:
         os.posix_fallocate(handle, 0, size)
-        yield Shared(f"/proc/{os.getpid()}/fd/{handle}", size)
+        yield Shared(f"/proc/{os.getpid()}/fd/{handle}", size, os.fstat(handle).st_ino)
     finally:
         os.close(handle)

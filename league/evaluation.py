@@ -1,5 +1,6 @@
 """One player's own figures."""
 
+from collections.abc import Callable
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -17,7 +18,12 @@ from sparring.players.solved import grade
 
 
 def evaluate(
-    player: Player, games: int, seed: int = 0, workers: int = 0, address: str | None = None
+    player: Player,
+    games: int,
+    seed: int = 0,
+    workers: int = 0,
+    address: str | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Any]:
     """`games` games alone, or against each baseline in both seats. And any exact measure."""
     game, games = player.game, check_count("The number of games", games, 1, MAX_GAMES)
@@ -30,6 +36,8 @@ def evaluate(
     warm_up(game)
     for (match, _), records in run_jobs(_play, jobs, field, workers, address):
         played[match] += (record._replace(moves=b"") for record in records)
+        if on_progress:
+            on_progress(sum(map(len, played.values())), games * len(matches))
 
     if game.seats == 1:
         return _alone(player, sorted(played[0,]))

@@ -1,5 +1,6 @@
 """Where runs live, and the small index through which a run's snapshots are found."""
 
+import operator
 import os
 import reprlib
 from dataclasses import asdict, dataclass
@@ -59,7 +60,10 @@ class RunIndex:
     @classmethod
     def read(cls, run: Path) -> Self:
         try:
-            return cls(**read_json(run / INDEX, FORMAT))
+            index = cls(**read_json(run / INDEX, FORMAT))
+            for step in (*index.steps, index.latest, index.best):
+                operator.index(step)
+            return index
         except TypeError:
             raise FORMAT.damaged(run / INDEX, "its fields are not those of an index") from None
 

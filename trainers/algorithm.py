@@ -104,7 +104,7 @@ class SelfPlay(Algorithm):
     @abstractmethod
     def training_step(self) -> None: ...
 
-    def gather(self, state: dict[str, Any]) -> tuple[Sequence[Any], Sequence[dict[str, Any]]]:
+    def gather(self, state: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
         """Each runner's sample, and its totals, once it has been given `state` and its orders.
 
         Those travel with the request. So no runner can sample with stale ones, even straight after
@@ -122,7 +122,7 @@ class SelfPlay(Algorithm):
 
         for _ in range(RUNNER_RESTARTS):
             if answers := group.foreach_env_runner(work, local_env_runner=not remote):
-                return [sample for sample, _ in answers], [totals for _, totals in answers]
+                return list(answers)
             self.restore_env_runners(group)
         raise ServiceError("Every remote runner keeps failing. Run with --workers 0 to see why.")
 

@@ -11,7 +11,7 @@ from sparring.infra.memory import CAN_SHARE
 from sparring.trainers.settings import Settings
 
 CORES_PER_RUNNER = 4  # the learner does most of the work, and a remote runner takes 500 MB
-MOST_AT_TABLES = 4  # by default, for the same reason of memory
+MOST_BUSY_RUNNERS = 3  # by default, where one for each core would pay. It keeps a run under 4 GB
 
 
 class Crew(NamedTuple):
@@ -54,11 +54,11 @@ def _runners(settings: Settings, cores: int, nodes: int) -> int:
     if settings.workers is not None:
         return settings.workers
     free = max(cores - settings.num_learners, 0)
-    if settings.network.is_tables:
-        return min(free, MOST_AT_TABLES) if free > 1 and CAN_SHARE else 0
     wanted = max(free // CORES_PER_RUNNER, min(nodes, free) if nodes > 1 else 0)
     if settings.learns_afterstates and free > 1:  # valuing every move is most of the work
-        wanted = free
+        wanted = min(free, MOST_BUSY_RUNNERS)
+    if settings.network.is_tables:
+        return wanted * CAN_SHARE
     return min(wanted, max(settings.learning.batch_size // settings.games_per_runner, 1))
 
 

@@ -51,7 +51,7 @@ class GradientDescent(SelfPlay):
         return dict(self.learner_group.update(**data, timesteps=clock)[0])
 
     def training_step(self) -> None:
-        samples, totals = self.gather({COMPONENT_RL_MODULE: self._module_state()})
+        samples, totals = zip(*self._sample(), strict=True)
         columns = joined(samples)
         self.steps += len(columns[Columns.OBS])
         self.figures = self.learn(columns) | self.count_games(totals)
@@ -100,3 +100,6 @@ class GradientDescent(SelfPlay):
     def _module_state(self) -> Any:
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")
         return state[COMPONENT_LEARNER][COMPONENT_RL_MODULE]
+
+    def _sample(self) -> list[tuple[dict[str, Array], dict[str, Any]]]:
+        return self.gather({COMPONENT_RL_MODULE: self._module_state()})

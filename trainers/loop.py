@@ -158,9 +158,11 @@ class Loop:
 
     def _check_figures(self) -> None:
         if not all(map(math.isfinite, self._algorithm.figures.values())):
+            settings = self._plan.settings
+            rate = "step_size" if settings.network.is_tables else "learning_rate"
             raise InputError(
                 f"The loss diverged at step {self._algorithm.steps:,}. The last checkpoint is "
-                f"intact: resume with a lower {self._plan.settings.algorithm}.learning_rate."
+                f"intact: resume with a lower {settings.algorithm}.{rate}."
             )
 
     def _elo_and_score(self) -> tuple[float | None, float | None]:

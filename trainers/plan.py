@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import psutil
 
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError
@@ -120,10 +121,14 @@ def _rivals(
     return rivals
 
 
+def _spaces(game: Game) -> tuple[object, ...]:
+    levels = game.afterstates and game.afterstates.levels.tolist()
+    return game.seats, game.action_count, game.observation_space.shape, levels
+
+
 def _variant(game: Game, phase: Phase) -> Game:
     variant = find_game(game, **phase.options)
-    ours, theirs = ((g.seats, g.action_count, g.observation_space.shape) for g in (game, variant))
-    if ours != theirs:
+    if _spaces(game) != _spaces(variant):
         raise InputError(
             f"A phase cannot play {variant.spec}: its observations or actions are not those of "
             f"{game.spec}."
@@ -131,6 +136,19 @@ def _variant(game: Game, phase: Phase) -> Game:
     if variant.batch(np.arange(TRIAL_GAMES)).over.all():
         raise InputError(f"{variant.spec} is over before its first move: start it elsewhere.")
     return variant
+
+
+def _check_tables(settings: Settings, game: Game) -> None:
+    if settings.workers and not CAN_SHARE:
+        raise InputError("Workers can share tables only on Linux. Give --workers 0.")
+    size = count_entries(settings.network.tuples, game) * (
+        12 if settings.afterstate.coherence else 4
+    )
+    if size > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"The tables would take {size / 1e9:.1f} GB, and {free / 1e9:.1f} are free. "
+            "Give shorter network.tuples, or fewer."
+        )
 
 
 def _check_learner(settings: Settings, game: Game) -> None:
@@ -141,9 +159,7 @@ def _check_learner(settings: Settings, game: Game) -> None:
     if settings.learns_afterstates and not game.afterstates:
         raise InputError(f"{game.name} describes no afterstates, as 2048 and tetris do. Use PPO.")
     if settings.network.is_tables:
-        if settings.workers and not CAN_SHARE:
-            raise InputError("Workers can share tables only on Linux. Give --workers 0.")
-        count_entries(settings.network.tuples, game)
+        _check_tables(settings, game)
         return
     if capacity := getattr(settings.learning, "capacity", 0):
         views = 2 if settings.algorithm == "dqn" else 1

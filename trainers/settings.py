@@ -14,7 +14,7 @@ from sparring.league.pool.examiner import RatingSettings
 from sparring.league.pool.matchmaking import Baselines, SelfPlaySettings
 from sparring.players.architecture import Architecture
 from sparring.players.search.terms import MAX_SIMULATIONS
-from sparring.trainers.schedule import Schedule, between
+from sparring.trainers.schedule import Schedule, between, value_at
 
 MAIN_EXPLOITER, LEAGUE_EXPLOITER = "main exploiter", "league exploiter"
 _UNITS = {"h": 3600, "m": 60, "s": 1}
@@ -139,12 +139,16 @@ class AfterstateSettings(Learning):
     """How far a target rests on how the game went on (1), or on the next value (0)."""
     epochs: int = Field(default=1, ge=1, le=1_000)
     """A network's passes over each batch."""
-    step_size: Annotated[Schedule, between(0, 1)] = 1.0
+    step_size: Annotated[Schedule, between(0, 1)] | None = None
     """Tables: the most of an error that one update corrects."""
     coherence: bool = True
     """Tables: whether an entry's steps shrink as its errors cancel out."""
     optimism: float = Field(default=0.0, ge=-1e9, le=1e9)
     """Tables: the value of every afterstate at first. A high one makes new ones worth a try."""
+
+    def step_size_at(self, progress: float) -> float:
+        usual = 1.0 if self.coherence else 0.1
+        return usual if self.step_size is None else value_at(self.step_size, progress)
 
 
 class ExploiterSettings(Options):

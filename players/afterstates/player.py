@@ -14,6 +14,7 @@ from sparring.players.snapshot import Snapshot
 from sparring.players.storage import checksum
 
 OFFSET = "offset"
+GAMES_BY_DEPTH = {1: 100, 2: 100, 3: 10}  # to a block, so that workers share a slow match
 
 
 class AfterstatePlayer(Player):
@@ -22,6 +23,7 @@ class AfterstatePlayer(Player):
     def __init__(self, game: Game, snapshot: Snapshot, depth: int) -> None:
         super().__init__(game)
         self.checksum, self.depth = checksum(snapshot.weights), depth
+        self.block_games = GAMES_BY_DEPTH.get(depth, 2)
         self._snapshot = snapshot
         self._search: Expectimax | None = None
         if snapshot.architecture.is_tables:

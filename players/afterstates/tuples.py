@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sparring.envs.afterstates import Afterstates
-from sparring.envs.arrays import Array, Bytes, Floats
+from sparring.envs.arrays import Array, Bytes, Floats, Ints
 from sparring.envs.compiled import allocating, merged
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
@@ -36,13 +36,13 @@ class Lookups(NamedTuple):
 
     @classmethod
     def of(cls, tuples: Tuples, afterstates: Afterstates) -> Self:
-        levels, images = afterstates.levels, afterstates.images
+        levels, images, quarters = afterstates.levels, afterstates.images, _quarters(afterstates)
         images = np.arange(len(levels))[None] if images is None else images
         count, start = len(tuples) * len(images), 0
-        high, low = np.divmod(np.arange(levels.max()), LOW)
+        high, low = np.divmod(np.arange(int(levels.max())), LOW)
         terms = np.zeros((math.ceil(count / LANES) * LANES, len(levels), len(low)), np.uint32)
         for index, own in enumerate(map(list, tuples)):
-            strides = np.cumprod([1, *[LOW] * len(own), *-(-levels[own] // LOW)])
+            strides = np.cumprod([1, *[LOW] * len(own), *quarters[own]])
             lows, highs = strides[:-1].reshape(2, -1, 1)
             for lookup, image in enumerate(images, index * len(images)):
                 terms[lookup, image[own]] = lows * low + highs * high
@@ -52,10 +52,15 @@ class Lookups(NamedTuple):
         return cls(np.ascontiguousarray(np.moveaxis(grouped, 1, 3)), count)
 
 
+def _quarters(afterstates: Afterstates) -> Ints:
+    """For each feature, the values of all but its two low bits."""
+    return (afterstates.levels.astype(np.int64) + LOW - 1) // LOW
+
+
 def count_entries(tuples: Tuples, game: Game) -> int:
     """In all the tables together. Tuples that do not suit the game are refused."""
     assert game.afterstates
-    rounded = (-(-game.afterstates.levels // LOW) * LOW).tolist()
+    rounded = (_quarters(game.afterstates) * LOW).tolist()
     if not tuples or any(len(set(own)) < len(own) or max(own) >= len(rounded) for own in tuples):
         raise InputError(
             "network.tuples needs lists such as [[0,1,2,3],[4,5,6,7]], each of different "

@@ -23,6 +23,7 @@ if snapshot.architecture.is_tables:  # an error of a few points in a value of ma
     snapshot = dataclasses.replace(snapshot, weights={**snapshot.weights, **halved})
 with tempfile.TemporaryDirectory() as scratch:
     snapshot.write(trial := Path(scratch, "trial"))
+    Snapshot.read(trial)
     if trial.stat().st_size > MAX_BYTES:
         sys.exit(f"A champion may take {MAX_BYTES:,} bytes at most.")
 snapshot.write(FOLDER / f"{snapshot.game.name}{SUFFIX}")

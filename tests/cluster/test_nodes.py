@@ -15,7 +15,7 @@ from sparring.infra.errors import ServiceError
 from sparring.infra.workers import run_jobs
 from sparring.league import tournament
 from sparring.trainers import train
-from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.gradients import GradientDescent
 from support.runs import SHORT, SPARRING, stored_games
 
 FIELD = ["mcts:300", "mcts:100", "random"]
@@ -47,7 +47,7 @@ def test_work_fits_and_spreads_over_the_cluster_or_is_refused(nodes, tmp_path, m
 
 
 def test_training_goes_on_without_a_runner_and_then_a_node(nodes, tmp_path, monkeypatch):
-    seen, sample = [], SelfPlay._sample
+    seen, sample = [], GradientDescent._sample
 
     def look(runner):
         weights = runner.module["default_policy"].network.state_dict()
@@ -82,7 +82,7 @@ def test_training_goes_on_without_a_runner_and_then_a_node(nodes, tmp_path, monk
             return
         stages.append(now)
 
-    monkeypatch.setattr(SelfPlay, "_sample", spy)
+    monkeypatch.setattr(GradientDescent, "_sample", spy)
     changes = SHORT | {"steps": None, "time": "4m", "workers": 2, "self_play.save_steps": 20_000}
     train("forest", changes, address=nodes.address, home=tmp_path, on_progress=on_progress)
     assert len(stages) == 4

@@ -15,7 +15,7 @@ from sparring.infra.errors import ServiceError
 from sparring.infra.mirror import find_copy
 from sparring.players.runs import RunIndex
 from sparring.trainers import train
-from sparring.trainers.algorithm import SelfPlay
+from sparring.trainers.gradients import GradientDescent
 from support.failures import endless_driver, kill_and_resume, logged_steps, marked, resume
 from support.runs import SHORT, stored_games
 
@@ -100,8 +100,8 @@ def test_learners_on_two_nodes_agree_and_the_loss_of_one_harms_nothing(cluster, 
             assert set(ends) <= {"127.0.0.1", "::ffff:127.0.0.1"}
             learners[0].kill()
 
-    update = SelfPlay.update
-    monkeypatch.setattr(SelfPlay, "update", spy)
+    update = GradientDescent.update
+    monkeypatch.setattr(GradientDescent, "update", spy)
     options = {"run_id": "short", "resume": True, "address": cluster.address, "home": home}
     with pytest.raises(ServiceError, match="A learner failed or was lost"):
         train("forest", {"num_learners": 2, "steps": 10**6}, on_progress=on_progress, **options)

@@ -152,3 +152,8 @@ def test_tables_that_do_not_fit_never_reach_compiled_code(stored, change):
     dataclasses.replace(snapshot, weights=change(snapshot.weights)).write(stored)
     with pytest.raises(InputError, match="do not fit"):
         load(stored, GAME)
+
+
+def test_levels_of_any_integer_type_give_the_same_entries():
+    narrow = GAME.afterstates._replace(levels=GAME.afterstates.levels.astype(np.uint8))
+    np.testing.assert_equal(Lookups.of(TUPLES, narrow), Lookups.of(TUPLES, GAME.afterstates))

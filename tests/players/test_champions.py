@@ -2,6 +2,7 @@ import pytest
 
 from sparring.envs import InputError, make
 from sparring.league import tournament
+from sparring.league.evaluation import evaluate
 from sparring.players import load
 from sparring.players.champions import FOLDER, MAX_BYTES, crowned
 from sparring.players.snapshot import Snapshot
@@ -9,12 +10,12 @@ from sparring.players.solved import grade
 from sparring.trainers.recipes import read_recipe
 
 
-@pytest.mark.parametrize("name", ["betting", "forest"])
+@pytest.mark.parametrize("name", ["2048", "betting", "forest", "tetris"])
 def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
     program, command, config, *rest = snapshot.command.split()
     assert (program, command, rest) == ("sparring", "train", ["--seed", str(snapshot.seed)])
-    assert read_recipe(config)["game"] == snapshot.game.spec == name
+    assert (read_recipe(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
     assert (name in crowned(), path.stat().st_size <= MAX_BYTES) == (True, True)
 
 
@@ -22,6 +23,14 @@ def test_the_champions_are_as_good_as_the_manual_says():
     assert grade(load("champion", "forest"))["optimal_move_rate"] >= 0.99
     assert grade(load("champion", "betting"))["exploitability"] <= 0.03
     assert grade(load("champion,sims=500", "betting"))["exploitability"] <= 0.03
+
+
+@pytest.mark.parametrize(
+    ("game", "least"), [("2048:rules=standard", 75_000), ("2048", 75_000), ("tetris", 14_500)]
+)
+def test_a_champion_of_afterstates_is_strong_at_a_glance_and_looks_ahead_unasked(game, least):
+    assert evaluate(load("champion,depth=1", game), 100)["mean_score"] > least
+    assert load("champion", game).depth > 1
 
 
 @pytest.mark.parametrize("root", ["puct", "gumbel"])

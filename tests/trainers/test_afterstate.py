@@ -12,11 +12,13 @@ from sparring.envs import InputError
 from sparring.envs.registry import find_game
 from sparring.league.evaluation import evaluate
 from sparring.players import load
+from sparring.players.champions import champion_path
 from sparring.players.runs import RunIndex
+from sparring.players.snapshot import Snapshot
 from sparring.trainers import train
 from sparring.trainers.afterstate.algorithm import POINTS, AfterstateRunner
 from sparring.trainers.afterstate.tables import TableTD
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.checkpoint import Checkpoint, first_tensors
 from sparring.trainers.ledger import ENDED, Chains
 from sparring.trainers.recipes import read_recipe, resolve
 from support.runs import metrics
@@ -112,6 +114,16 @@ def test_a_checkpoint_holds_the_tables_and_their_coherence_whole(local_ray):
         algorithm.stop()
 
 
+def test_tables_that_start_from_a_snapshot_do_not_forget_it(local_ray):
+    snapshot = Snapshot.read(champion_path(find_game("2048")))
+    changes = {"network.tuples": snapshot.architecture.tuples, "afterstate.batch_size": 400_000}
+    algorithm = built(**changes)
+    algorithm.load_tensors(first_tensors(snapshot.weights))
+    algorithm.train()
+    algorithm.stop()
+    assert algorithm.figures["episode_return"] > 65_000  # with full steps, it falls to half that
+
+
 def test_workers_teach_the_drivers_tables_and_a_lost_one_comes_back(local_ray):
     algorithm = built(runners=2)
     try:
@@ -133,7 +145,7 @@ def test_workers_teach_the_drivers_tables_and_a_lost_one_comes_back(local_ray):
 def test_a_run_resumes_with_another_crew_and_seeds_another(trained, home):
     first = train("2048", SMALL | {"steps": 400_000}, home=home)
     changes = {"steps": 600_000, "workers": 1, "afterstate.coherence": False}
-    second = train("2048", changes | {"afterstate.step_size": 0.1}, resume=True, home=home)
+    second = train("2048", changes, resume=True, home=home)
     assert (second.steps, second.mean_score > 0.8 * first.mean_score) == (600_000, True)
     assert "errors.values" not in Checkpoint.read(home / "2048").tensors
     train("2048", SMALL | {"steps": 1, "init_from": "2048"}, run_id="heir", home=home)

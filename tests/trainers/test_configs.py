@@ -6,8 +6,8 @@ from sparring.league.store import Store
 from sparring.players import load
 from sparring.players.runs import RunIndex
 from sparring.trainers import train
-from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.gradients import GradientDescent
 from sparring.trainers.phases import Clock, Spent
 from sparring.trainers.recipes import read_recipe, resolve, shipped
 from support.runs import SHORT, metrics
@@ -63,14 +63,14 @@ def test_training_without_masks_logs_invalid_moves_and_is_rated_with_them(traine
 
 
 def test_phases_follow_each_other_and_a_resume_keeps_its_place(trained, home, monkeypatch):
-    played, sample = [], SelfPlay._sample
+    played, sample = [], GradientDescent._sample
 
     def spy(algorithm):
         names = {opponent.player and opponent.player.name for opponent in algorithm.lineup}
         played.append((algorithm.game.random_starts, names))
         return sample(algorithm)
 
-    monkeypatch.setattr(SelfPlay, "_sample", spy)
+    monkeypatch.setattr(GradientDescent, "_sample", spy)
     phases = [
         {"steps": 1500, "options": {"random_starts": 0.5}, "play_against_latest_model_ratio": 1},
         {"games": 700, "baselines": {"random-split": 1}},

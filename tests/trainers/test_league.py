@@ -14,8 +14,8 @@ from sparring.league.store import Store
 from sparring.players import load
 from sparring.players.runs import RunIndex
 from sparring.trainers import train
-from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.gradients import GradientDescent
 from sparring.trainers.ledger import Ledger
 from sparring.trainers.recipes import read_recipe, resolve
 from support.engine import install
@@ -100,7 +100,7 @@ def test_an_engine_can_be_an_anchor_but_no_baseline(home, tmp_path):
 
 @pytest.mark.parametrize("workers", [0, 1])
 def test_each_role_has_its_share_its_opponents_and_its_own_weights(home, monkeypatch, workers):
-    turns, step = [], SelfPlay.training_step
+    turns, step = [], GradientDescent.training_step
 
     def spy(algorithm):
         before = algorithm.weights()["unit"], algorithm.tensors().get("adam.0.step", 0)
@@ -108,7 +108,7 @@ def test_each_role_has_its_share_its_opponents_and_its_own_weights(home, monkeyp
         names = {o.player and re.sub(r"\d+", "", o.player.name) for o in algorithm.lineup}
         turns.append((algorithm.learner.role, names, int(before[1])))
 
-    monkeypatch.setattr(SelfPlay, "training_step", spy)
+    monkeypatch.setattr(GradientDescent, "training_step", spy)
     changes = LEAGUE | {"steps": 16_000, "workers": workers}
     result = train("betting-league", changes, run_id="b", home=home)
     by_role = {role: [t[1:] for t in turns if t[0] == role] for role, *_ in turns}

@@ -27,9 +27,9 @@ from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import NETWORK, under
 from sparring.trainers.placement import RunnersBeside
 from sparring.trainers.runner import ORDERS, Orders, Runner
-from sparring.trainers.schedule import value_at
 
 MEMORY, ERRORS = "memory", "errors."
+SETTLED_ERRORS, SETTLED_STEP = 1_000, 0.01  # times an entry's size, and a share of the step size
 STARTS = 256  # new games that are dealt at a time
 
 
@@ -63,7 +63,7 @@ class TableRunner(Runner):
             raise RuntimeError("A runner needs its orders, through set_state, before it samples.")
         assert isinstance(game, CompiledGame)
         assert game.afterstates
-        step_size, halves = value_at(own.step_size, self.progress), game.afterstates.halves
+        step_size, halves = own.step_size_at(self.progress), game.afterstates.halves
         lesson = Lesson(self._errors, step_size, own.gamma, own.td_lambda)
         totals = self._totals = np.zeros(sweeps.TOTALS)
         while totals[sweeps.MOVES] < num_timesteps:
@@ -126,10 +126,12 @@ class TableTD(SelfPlay):
         self._set_up_metrics()
 
     def training_step(self) -> None:
-        samples, totals = self.gather({MEMORY: self._memory, OFFSET: self._offset})
+        samples, totals = zip(
+            *self.gather({MEMORY: self._memory, OFFSET: self._offset}), strict=True
+        )
         moves, errors = np.sum(samples, axis=0)[[sweeps.MOVES, sweeps.ERRORS]].tolist()
         self.steps += int(moves)
-        step_size = value_at(self.config.settings.afterstate.step_size, self.progress)
+        step_size = self.config.settings.afterstate.step_size_at(self.progress)
         self.figures = {"td_error": errors / moves, "step_size": step_size}
         self.figures |= self.count_games(totals)
 
@@ -144,8 +146,15 @@ class TableTD(SelfPlay):
         """Only before training. A resume may have turned coherence on or off."""
         unpack(under(NETWORK, tensors), self._weights)
         self._offset = float(tensors[NETWORK + OFFSET])
-        if (errors := under(ERRORS, tensors)) and len(self._errors):
+        if not len(self._errors):
+            return
+        if errors := under(ERRORS, tensors):
             unpack(errors, self._errors)
+            return
+        # With no record of its errors, a learned entry would take full steps, and so forget.
+        sizes = self._errors[sweeps.SIZE :: 2]
+        np.multiply(np.abs(self._weights), SETTLED_ERRORS, out=sizes)
+        np.multiply(sizes, SETTLED_STEP, out=self._errors[sweeps.SUM :: 2])
 
     def cleanup(self) -> None:
         super().cleanup()

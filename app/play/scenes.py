@@ -1,0 +1,88 @@
+"""What the page needs in order to draw each game. static/games has a file for each of these.
+
+A game without an entry is drawn from its tiles, with a button for each action.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import chess
+import numpy as np
+
+from sparring.envs.arrays import Ints
+from sparring.envs.betting import rules as betting
+from sparring.envs.chess.fen import ranks_of, write_fen
+from sparring.envs.compiled_game import CompiledGame
+from sparring.envs.forest import rules as forest
+from sparring.envs.tetris import pieces
+from sparring.envs.tetris import rules as tetris
+from sparring.envs.twenty48 import board as twenty48
+from sparring.envs.twenty48.rules import BOARD
+
+Scene = dict[str, Any]
+
+
+def _tiles(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
+    return {"tiles": [[tile._asdict() for tile in row] for row in game.tiles(state)]}
+
+
+class Stage(NamedTuple):
+    title: str
+    script: str = "tiles"
+    scene: Callable[[Any, Ints, list[int]], Scene] = _tiles
+    """From the game, a state and the legal actions there. It must show no secret of the state."""
+    seats: tuple[str, ...] = ("First", "Second")
+    variants: tuple[str, ...] = ()
+    """If the game's default is not the only one to offer."""
+
+
+def _chess(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
+    board = chess.Board(write_fen(state))
+    checked = board.king(board.turn) if board.is_check() else None
+    return {
+        "ranks": ["".join(rank) for rank in ranks_of(state)],
+        "check": None if checked is None else chess.square_name(checked),
+    }
+
+
+def _forest(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
+    sides, cells = state[forest.MARKS : forest.MARKS + 2].tolist(), range(forest.CELLS)
+    lines = np.unique(forest.LINES_THROUGH).tolist()
+    made = [line for line in lines if any(marks & line == line for marks in sides)]
+    return {
+        "marks": [("", "X", "O")[(sides[0] >> c & 1) + 2 * (sides[1] >> c & 1)] for c in cells],
+        "lines": [[cell for cell in cells if line >> cell & 1] for line in made],
+    }
+
+
+def _betting(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
+    chips, wins = (state[field : field + 2].tolist() for field in (betting.CHIPS, betting.WINS))
+    return {"chips": chips, "wins": wins, "matches": int(state[betting.MATCHES])}
+
+
+def _2048(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
+    return {"exponents": (state[BOARD] >> 4 * np.arange(twenty48.CELLS) & 15).tolist()}
+
+
+def _tetris(game: Any, state: Ints, legal: list[int]) -> Scene:
+    """Cells are (row, column). Each legal action has the row in which its box comes to rest."""
+    return {
+        "grid": game.grid(state).tolist(),
+        "piece": pieces.NAMES[state[tetris.PIECE]],
+        "rotations": pieces.OFFSETS[state[tetris.PIECE]].tolist(),
+        "rests": {
+            action: game.num_rows - tetris.resting_top(state, *divmod(action, game.num_cols))
+            for action in legal
+        },
+        "lines": int(state[tetris.LINES]),
+        "limit": game.time_limit,
+    }
+
+
+STAGES = {
+    "chess": Stage("Chess", "chess", _chess, ("White", "Black")),
+    "forest": Stage("Forest", "forest", _forest, ("X", "O")),
+    "betting": Stage("Betting", "betting", _betting, ("Blue", "Red")),
+    "2048": Stage("2048", "2048", _2048, ("Player",), ("2048:rules=standard", "2048")),
+    "tetris": Stage("Tetris", "tetris", _tetris, ("Player",)),
+}

@@ -1,0 +1,89 @@
+// Nothing on the page tells a bet until the server reveals both: not even where the focus is.
+
+import { animate, html, range, whole } from "../dom.js";
+
+const MOST_DRAWN = 20; // chips. More are only counted, and bets are typed
+
+export function mount(table) {
+  let view;
+  const [purses, matches, bets] = ["purses", "matches", "bets"].map((name) => html("div", { class: name }));
+  table.element.append(purses, matches, bets);
+
+  function place(chips) {
+    table.element.focus({ preventScroll: true });
+    table.choose(chips);
+  }
+
+  // A digit only picks the bet out, since another may follow it.
+  function type(digit) {
+    const field = bets.querySelector("input");
+    const buttons = [...bets.querySelectorAll("div button")];
+    const longer = buttons[10 * buttons.indexOf(document.activeElement) + digit];
+    if (field) field.value = digit;
+    (field ?? longer ?? buttons[digit])?.focus();
+  }
+
+  function purse(seat) {
+    const [chips, wins] = [view.scene.chips[seat], view.scene.wins[seat]];
+    const spent = view.log.reduce((sum, step) => sum + step[seat].action, 0);
+    const drawn = chips + spent <= MOST_DRAWN ? range(chips + spent) : [];
+    return html(
+      "div",
+      { class: `purse seat-${seat}` },
+      html("h2", {}, table.seats[seat]),
+      html("p", {}, html("b", {}, whole(chips)), chips === 1 ? " chip · " : " chips · ", html("b", {}, wins), " won"),
+      html("div", { "aria-hidden": "true" }, drawn.map((n) => html("i", { class: n < chips ? "chip" : "chip spent" }))),
+    );
+  }
+
+  function match(number) {
+    const offered = view.log[number - view.steps + view.log.length]?.map((move) => move.action);
+    const isNow = number === view.steps;
+    const card = (seat) => {
+      if (offered) return html("b", { class: `seat-${seat} ${offered[seat] > offered[1 - seat] ? "won" : ""}` }, offered[seat]);
+      const isSealed = isNow && view.sealed.includes(seat);
+      return html("b", { class: `seat-${seat} ${isSealed ? "sealed" : "blank"}` }, isSealed && "?");
+    };
+    const outcome = offered && (offered[0] === offered[1] ? "tie" : table.seats[Number(offered[1] > offered[0])]);
+    return html(
+      "div",
+      { class: isNow ? "match now" : "match" },
+      html("small", {}, `Match ${number + 1}`),
+      card(0),
+      card(1),
+      html("small", {}, outcome || " "),
+    );
+  }
+
+  function choices(seat) {
+    const most = view.scene.chips[seat];
+    const isShared = view.players.every((player) => player === "person");
+    const title = html("p", {}, isShared ? `${table.seats[seat]} bets. ${table.seats[1 - seat]}, look away.` : "Your bet");
+    if (most <= MOST_DRAWN) {
+      // The second half of a double click would be the next bet.
+      const button = (chips) => html("button", { name: `bet ${chips}`, onclick: (event) => event.detail < 2 && place(chips) }, chips);
+      return [title, html("div", { class: `seat-${seat}` }, range(most + 1).map(button))];
+    }
+    const field = html("input", { type: "number", min: 0, max: most, required: true, "aria-label": "Chips to bet" });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      place(field.valueAsNumber);
+    };
+    return [title, html("form", { onsubmit }, field, html("button", {}, "Bet"))];
+  }
+
+  return {
+    help: "The higher bet takes the match, and both bets are spent. Win more matches. Click a bet, or type it and press Enter.",
+    keys: Object.fromEntries(range(10).map((chips) => [chips, () => type(chips)])),
+    draw(next, before) {
+      view = next;
+      purses.replaceChildren(purse(0), purse(1));
+      matches.replaceChildren(...range(view.scene.matches).map(match));
+      bets.replaceChildren(...(table.mover() === undefined ? [] : choices(table.mover())));
+      if (view.steps !== before?.steps + 1) return;
+      const newest = matches.children[view.steps - 1];
+      matches.scrollLeft = newest.offsetLeft - matches.offsetLeft - newest.offsetWidth;
+      for (const card of newest.querySelectorAll("b")) animate(card, { scale: ["0 1", "1 1"] }, 220);
+    },
+  };
+}

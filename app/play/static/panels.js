@@ -1,0 +1,123 @@
+// What lies around the board: the status, the seats, the agent's thoughts and the moves.
+
+import { byId, html, whole } from "./dom.js";
+
+export const PERSON = "person";
+
+export function drawStatus(game, view, paused) {
+  byId("status").textContent = view.ending ? verdict(game, view) : prompt(game, view, paused);
+  byId("status").classList.toggle("over", Boolean(view.ending));
+}
+
+function verdict(game, { ending, score }) {
+  if (game.seats.length === 1) return `Game over: ${ending}. Score ${whole(score)}.`;
+  return `${score ? `${game.seats[score > 0 ? 0 : 1]} wins` : "A draw"}: ${ending}.`;
+}
+
+function prompt(game, { waiting, players, scene }, paused) {
+  const seat = waiting.find((own) => players[own] === PERSON);
+  if (seat === undefined) return paused ? "Paused" : `${players[waiting[0]]} is thinking…`;
+  const alone = players.filter((player) => player === PERSON).length === 1;
+  return (alone ? "Your move" : `${game.seats[seat]} to move`) + (scene.check ? ": check" : "");
+}
+
+export function drawSeats(game, variant, players, { onVariant, onPlayers, onDone }) {
+  const choices = players.map((player) => select(variant.players, player));
+  for (const choice of choices) whenChosen(choice, () => onPlayers(choices.map((own) => own.value)), onDone);
+  const rows = choices.map((choice, seat) => labelled(game.seats[seat], `seat-${seat}`, choice));
+  if (game.variants.length > 1) {
+    const label = (spec) => spec.split(":")[1]?.replace(/^rules=/, "") ?? "default";
+    const rules = select(game.variants.map(({ spec }) => ({ id: spec, label: label(spec) })), variant.spec);
+    whenChosen(rules, () => onVariant(rules.value), onDone);
+    rows.push(labelled("Rules", "rules", rules));
+  }
+  const focused = byId("seats").contains(document.activeElement) && document.activeElement.id;
+  byId("seats").replaceChildren(...rows.flat());
+  if (focused) byId(focused)?.focus();
+}
+
+// An arrow key changes a closed list at once. Such a choice waits for Enter, or for the focus to leave.
+function whenChosen(list, apply, onDone) {
+  let applied = list.value;
+  let isStepping = false;
+  const settle = () => {
+    if (list.value !== applied) apply();
+    applied = list.value;
+  };
+  list.onblur = settle;
+  list.onkeydown = (event) => {
+    isStepping = event.key !== "Enter";
+    setTimeout(() => (isStepping = false));
+    if (isStepping || list.value === applied) return;
+    event.preventDefault();
+    list.onchange();
+  };
+  list.onchange = () => {
+    if (isStepping) return;
+    settle();
+    onDone();
+  };
+}
+
+function labelled(text, id, control) {
+  control.id = id;
+  return [html("label", { for: id }, text), control];
+}
+
+function select(entries, chosen) {
+  const element = html("select");
+  const groups = new Map();
+  if (!entries.some(({ id }) => id === chosen)) entries = [...entries, { id: chosen, label: chosen }];
+  for (const { id, label, group } of entries) {
+    if (group && !groups.has(group)) groups.set(group, element.appendChild(html("optgroup", { label: group })));
+    (groups.get(group) ?? element).append(html("option", { value: id, selected: id === chosen }, label));
+  }
+  return element;
+}
+
+export function drawThoughts(game, view) {
+  const shown = Object.entries(view.thoughts).filter(([, own]) => own.value !== null || own.options.length);
+  byId("thoughts").hidden = !shown.length;
+  byId("thoughts").replaceChildren(...shown.map(([seat, own]) => thought(game, seat, own)));
+}
+
+function thought(game, seat, { player, played, value, options, are_chances: areChances }) {
+  const solo = game.seats.length === 1;
+  const signed = (figure) => `${figure < -0.005 ? "−" : "+"}${Math.abs(figure).toFixed(2)}`;
+  const worth = (figure) => (!solo ? signed(figure) : Math.abs(figure) < 100 ? figure.toFixed(1) : whole(figure));
+  const most = options[0]?.figure;
+  const least = options.at(-1)?.figure;
+  const bar = ({ name, figure }) => {
+    const share = areChances ? figure / most : 1 - (0.8 * (most - figure)) / (most - least || 1);
+    return html(
+      "li",
+      { class: name === played && "played", "--share": share },
+      html("span", {}, name),
+      html("i"),
+      html("b", {}, areChances ? `${Math.round(100 * figure)}%` : worth(figure)),
+    );
+  };
+  const meaning = solo ? "discounted reward still to come" : "where a win is +1, and a loss −1";
+  return html(
+    "div",
+    { class: "thought" },
+    html("h2", {}, `${solo ? "" : `${game.seats[seat]}: `}${player} played ${played}`),
+    value !== null && html("p", {}, html("b", {}, `Value ${worth(value)}`), ` ${meaning}`),
+    options.length > 0 &&
+      html("ul", { "aria-label": areChances ? "The chance of each move" : "The value of each move" }, options.map(bar)),
+  );
+}
+
+// Two seats that take turns share a line.
+export function drawLog(game, view, wanted) {
+  const log = byId("log");
+  byId("moves").hidden = !wanted || !view.steps;
+  if (byId("moves").hidden) return;
+  const names = view.log.map((step) => step.map((move) => move.name).join(", "));
+  const perLine = game.seats.length > view.log[0].length ? 2 : 1;
+  const lines = [];
+  while (names.length) lines.push(names.splice(0, perLine).map((name) => html("span", {}, name)));
+  log.start = Math.floor((view.steps - view.log.length) / perLine) + 1;
+  log.replaceChildren(...lines.map((line) => html("li", {}, line)));
+  log.scrollTop = log.scrollHeight;
+}

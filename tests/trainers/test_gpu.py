@@ -1,0 +1,51 @@
+"""The learner on a GPU. What it makes must play and resume without one."""
+
+import pytest
+import torch
+
+from sparring.envs.registry import find_game
+from sparring.players import load
+from sparring.trainers import train
+from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.ppo.algorithm import SelfPlayPPO
+from sparring.trainers.recipes import read_recipe, resolve
+from support.runs import SHORT, SHORT_ALPHAZERO, SHORT_DQN
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
+
+TETRIS = {"steps": 12_000, "workers": 0, "afterstate.batch_size": 1_000, "rating.games": 20}
+RUNS = {
+    "ppo": ("forest", SHORT),
+    "exploiters": ("betting-league", SHORT),
+    "residual": ("chess", SHORT | {"steps": 3_000}),
+    "dqn": ("2048-dqn", SHORT_DQN),
+    "alphazero": ("forest-alphazero", SHORT_ALPHAZERO),
+    "afterstate": ("tetris", TETRIS),
+    "remote runner": ("forest", SHORT | {"workers": 1}),
+    "remote learner": ("forest", SHORT | {"num_learners": 1}),
+}
+
+
+@pytest.mark.parametrize(("device", "place"), [("auto", "cuda"), ("cuda", "cuda"), ("cpu", "cpu")])
+def test_the_weights_are_where_the_setting_says(device, place, local_ray):
+    settings = resolve(read_recipe("forest") | SHORT | {"device": device})
+    algorithm = SelfPlayPPO.build(find_game("forest"), settings, 0)
+    algorithm.train()
+    assert algorithm._ask_learners(lambda own: own.network.unit.device.type) == [place]
+    algorithm.stop()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_moves_between_the_gpu_and_the_processor(name, local_ray, tmp_path):
+    (config, changes), checksums = RUNS[name], set()
+    for turn, device in enumerate(("cuda", "cpu", "cuda"), 1):
+        own = changes | {"device": device, "steps": turn * changes["steps"]}
+        train(config, own, resume=turn > 1, home=tmp_path)
+        game = Checkpoint.read(tmp_path / config).settings["game"]
+        checksums.add(load(config, game, home=tmp_path).checksum)
+    assert len(checksums) == 3
+
+
+def test_it_learns_there(local_ray, tmp_path):
+    result = train("forest", {"device": "cuda", "steps": 1_000_000, "workers": 0}, home=tmp_path)
+    assert result.measures["optimal_move_rate"] > 0.6  # `random` has 0.32
