@@ -38,11 +38,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring
-	ln -s $(foreach path,$(wildcard app/*.py) app/play $(FOLDERS),../../../$(path)) $(LINKS)/sparring
+	ln -s $(foreach path,$(wildcard app/*.py) app/play app/uci $(FOLDERS),../../../$(path)) $(LINKS)/sparring
 	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts search ppo tables rate pool workers driver memory; do \
+	for name in random_play perft single_env startup solve mcts search alphabeta ppo tables rate pool workers driver memory; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

@@ -25,7 +25,7 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
             "champion": f"the trained player that is shipped for {', '.join(crowned())}",
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
-            "FILE.safetensors": "a snapshot. These three look ahead with ,sims=N or ,depth=N",
+            "FILE.safetensors": "a snapshot. These three take ,sims= ,depth= ,nodes= or ,ms=",
             "uci:PROGRAM": "chess: an engine, with options such as ,ms=100 or ,nodes=1000",
             "FILE.py:FACTORY": "your own",
         },

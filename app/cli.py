@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import io
 import sys
 import time
@@ -332,6 +333,23 @@ def play(
     from sparring.players.runs import find_home
 
     serve(find_home(home), host, port, seed)
+
+
+@app.command()
+def uci(
+    player: Annotated[str, typer.Argument(metavar="PLAYER", help="Of chess. See `sparring list`.")],
+    seed: Seed = 0,
+    home: Home = None,
+) -> None:
+    """Run a chess player as a UCI engine, for a chess GUI."""
+    from sparring.players import load
+    from sparring.uci.session import Session
+
+    say = functools.partial(print, file=sys.stdout, flush=True)
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    with terminal.stoppable(), contextlib.redirect_stdout(sys.stderr):  # stdout is the GUI's
+        Session(load(player, "chess", seed=seed, home=home), say).run(sys.stdin)
 
 
 app.command(context_settings={"ignore_unknown_options": True})(cluster_cli.submit)

@@ -44,6 +44,11 @@ def merged(function: Function) -> Function:
     return _jit(function, _nrt=False, forceinline=True)
 
 
+def summing(function: Function) -> Function:
+    """Like `merged`, but free to add floats in any order, and so with vector instructions."""
+    return _jit(function, _nrt=False, forceinline=True, fastmath=True)
+
+
 def announcing(notice: str) -> AbstractContextManager[None]:
     """A block that prints `notice` once if anything in it has to compile, and not just load."""
     return cast(

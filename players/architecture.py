@@ -1,21 +1,21 @@
 """The description of a network, which configs and snapshots share. It needs no torch."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from sparring.envs.errors import unknown
 from sparring.envs.options import Options
 from sparring.envs.user_code import anchored, names_a_file
 
-KINDS = ("mlp", "conv", "residual", "tuples")
+KINDS = ("mlp", "conv", "residual", "tuples", "nnue")
 Size = Annotated[int, Field(ge=1, le=16)]
 Features = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=12)]
 
 
 class Architecture(Options):
     kind: str = "mlp"
-    """`mlp`, `conv`, `residual`, `tuples`, or your own `file.py:Class`."""
+    """`mlp`, `conv`, `residual`, `tuples`, `nnue`, or your own `file.py:Class`."""
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field(
         default=(256, 256), min_length=1, max_length=16
     )
@@ -39,6 +39,16 @@ class Architecture(Options):
         if kind not in KINDS:
             raise unknown("network", kind, [*KINDS, "file.py:Class"])
         return kind
+
+    @model_validator(mode="after")
+    def _nnue_has_one_layer(self) -> Self:
+        if self.is_nnue and (len(self.hidden) > 1 or self.hidden[0] < 8):
+            raise ValueError("nnue has one hidden layer of 8 or more, as in hidden: [64]")
+        return self
+
+    @property
+    def is_nnue(self) -> bool:
+        return self.kind == "nnue"
 
     @property
     def is_users(self) -> bool:

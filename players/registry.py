@@ -24,7 +24,7 @@ from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.player import Player
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
 from sparring.players.search.terms import MAX_SIMULATIONS as MAX_GUIDED
-from sparring.players.snapshot import MAX_DEPTH, SUFFIX, Snapshot
+from sparring.players.snapshot import MAX_DEPTH, MAX_NODES, SUFFIX, Snapshot
 from sparring.players.solved import TablePlayer
 from sparring.players.uniform import RandomPlayer
 from sparring.players.users import UsersPlayer
@@ -70,6 +70,7 @@ BUILT_IN = {
         baseline_of="tetris",
     ),
 }
+SEARCH_OPTIONS = ("sims", "depth", "nodes", "ms", "root", "sample")
 RESERVED = {*BUILT_IN, CHAMPION, "uci"}
 """Names that no run may take."""
 
@@ -84,6 +85,8 @@ class SnapshotOptions(PlayerOptions):
     sims: int | None = Field(default=None, ge=0, le=MAX_GUIDED)
     root: Literal["puct", "gumbel"] | None = None
     depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
+    nodes: int | None = Field(default=None, ge=1, le=MAX_NODES)
+    ms: int | None = Field(default=None, ge=1, le=10**8)
 
 
 def load(
@@ -200,16 +203,17 @@ def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
         architecture = snapshot.architecture.model_copy(update={"kind": network})
         snapshot = dataclasses.replace(snapshot, architecture=architecture)
     try:
-        return _player_of(snapshot, game, options)
+        return player_of(snapshot, game, options)
     except RuntimeError:
         raise InputError(f"The weights in {path} do not fit the network that it names.") from None
 
 
 def _check_search(path: Path, snapshot: Snapshot, game: Game, options: SnapshotOptions) -> None:
-    if snapshot.depth is not None and (options.sims or options.sample):
-        raise InputError(f"{path} has no policy for sims or sample. It looks ahead with depth=N.")
-    if snapshot.depth is None and options.depth:
-        raise InputError(f"{path} has not learned afterstates, which depth needs. Try sims=N.")
+    own = {"nodes", "ms"} if snapshot.architecture.is_nnue else {"sims", "root", "sample"}
+    own = {"depth"} if snapshot.depth else own
+    if foreign := [key for key in SEARCH_OPTIONS if key not in own and getattr(options, key)]:
+        usable = " or ".join(f"{key}=N" for key in SEARCH_OPTIONS[:4] if key in own)
+        raise InputError(f"{path} does not take {foreign[0]}. It looks ahead with {usable}.")
     if options.sims and not isinstance(game, CompiledGame):
         raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
     if options.sims and snapshot.discount is None:
@@ -218,9 +222,13 @@ def _check_search(path: Path, snapshot: Snapshot, game: Game, options: SnapshotO
         raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
 
 
-def _player_of(snapshot: Snapshot, game: Game, options: SnapshotOptions) -> Player:
+def player_of(snapshot: Snapshot, game: Game, options: SnapshotOptions) -> Player:
     if snapshot.depth is not None:
         return AfterstatePlayer(game, snapshot, options.depth or snapshot.depth)
+    if snapshot.architecture.is_nnue:
+        from sparring.players.nnue.player import AlphaBetaPlayer
+
+        return AlphaBetaPlayer(game, snapshot, options.nodes, options.ms)
     from sparring.players.networks.player import NetworkPlayer, SearchingPlayer  # and so torch
 
     if options.sims:

@@ -12,7 +12,7 @@ from sparring.players.architecture import Architecture
 from sparring.players.storage import Format, read_fields, read_tensors, write_tensors
 
 FORMAT = Format("snapshot", 1)
-MAX_DEPTH = 5
+MAX_DEPTH, MAX_NODES = 5, 10**12
 SUFFIX = ".safetensors"
 
 
@@ -33,6 +33,8 @@ class Snapshot:
     """If it values afterstates and has no policy, the moves that it looks ahead by default."""
     has_policy: bool = True
     """Whether its logits are those of chances. DQN's are the values of actions."""
+    nodes: int | None = None
+    """If it is an evaluation for alpha-beta, the nodes that it searches by default."""
 
     def suits(self, game: Game) -> bool:
         """Whether it can play that variant."""
@@ -50,6 +52,7 @@ class Snapshot:
             "command": self.command,
             "depth": self.depth,
             "has_policy": self.has_policy,
+            "nodes": self.nodes,
         }
         write_tensors(path, FORMAT, fields, self.weights)
 
@@ -69,10 +72,22 @@ class Snapshot:
             architecture = Architecture.read(fields["network"], "network setting")
             step, seed, sample = (fields[key] for key in ("step", "seed", "sample"))
             discount = fields.get("discount", 1.0)
-            more = None if discount is None else float(discount), fields.get("command")
-            if (depth := fields.get("depth")) not in (None, *range(1, MAX_DEPTH + 1)):
-                raise ValueError(f"its depth is not from 1 to {MAX_DEPTH}")
-            has_policy = bool(fields.get("has_policy", True))
-            return cls(game, architecture, step, seed, sample, weights, *more, depth, has_policy)
+            depth, nodes = _count(fields, "depth", MAX_DEPTH), _count(fields, "nodes", MAX_NODES)
+            return cls(
+                *(game, architecture, step, seed, sample, weights),
+                discount=None if discount is None else float(discount),
+                command=fields.get("command"),
+                depth=depth,
+                has_policy=bool(fields.get("has_policy", True)),
+                nodes=nodes,
+            )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise FORMAT.damaged(path, str(error).rstrip(".")) from None
+
+
+def _count(fields: dict[str, Any], key: str, most: int) -> int | None:
+    if (count := fields.get(key)) is not None and not (
+        isinstance(count, int) and 0 < count <= most
+    ):
+        raise ValueError(f"its {key} is not from 1 to {most:,}")
+    return count

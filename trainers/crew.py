@@ -55,7 +55,7 @@ def _runners(settings: Settings, cores: int, nodes: int) -> int:
         return settings.workers
     free = max(cores - settings.num_learners, 0)
     wanted = max(free // CORES_PER_RUNNER, min(nodes, free) if nodes > 1 else 0)
-    if settings.learns_afterstates and free > 1:  # valuing every move is most of the work
+    if settings.algorithm in ("afterstate", "nnue") and free > 1:  # playing is most of the work
         wanted = min(free, MOST_BUSY_RUNNERS)
     if settings.network.is_tables:
         return wanted * CAN_SHARE

@@ -16,8 +16,8 @@ from sparring.league.pool.matchmaking import Matchmaker
 from sparring.league.pool.snapshots import Pool
 from sparring.league.report import write_report
 from sparring.league.store import MAIN, Store
-from sparring.players.networks.player import NetworkPlayer
 from sparring.players.player import Player
+from sparring.players.registry import SnapshotOptions, player_of
 from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
 from sparring.trainers import checkpoint
@@ -185,6 +185,7 @@ class Loop:
 
     def _save(self) -> None:
         state = self._state
+        state.tensors = {}  # so that two copies of large ones are never held
         state.tensors, state.mlflow_run_id = self._algorithm.tensors(), self._tracker.connect()
         state.write(self._plan.folder)
         self._saved = state.seconds
@@ -205,13 +206,15 @@ class Loop:
         has_values = settings.algorithm != "dqn" or settings.dqn.dueling
         discount = settings.discount(game) if has_values else None
         depth = 1 if settings.learns_afterstates else None
-        return Snapshot(game, *fields, discount, depth=depth, has_policy=settings.learns_a_policy)
+        nodes = settings.nnue.nodes if settings.network.is_nnue else None
+        return Snapshot(game, *fields, discount, None, depth, settings.learns_a_policy, nodes)
 
     def _freeze(self) -> Player:
         """The main policy as it is now. PPO's draws its moves, as it does when it learns."""
         weights = weights_in(self._resting) or self._algorithm.weights()
         snapshot = self._snapshot(self._state.steps, weights)
-        player = NetworkPlayer(snapshot.game, snapshot, self._plan.settings.algorithm == "ppo")
+        options = SnapshotOptions(sample=self._plan.settings.algorithm == "ppo")
+        player = player_of(snapshot, snapshot.game, options)
         player.name = f"the main policy at step {snapshot.step}"
         return player
 

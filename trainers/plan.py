@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import psutil
 
+from sparring.envs.chess.notation import is_standard
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
@@ -23,6 +24,7 @@ from sparring.players.snapshot import Snapshot
 from sparring.trainers.settings import Phase, Settings
 
 MAX_REPLAY_GB = 32
+NNUE_STEP_BYTES = 100
 TRIAL_GAMES = 8
 
 
@@ -161,23 +163,31 @@ def _check_learner(settings: Settings, game: Game) -> None:
     if settings.network.is_tables:
         _check_tables(settings, game)
         return
+    if settings.network.is_nnue and not is_standard(game):
+        raise InputError(f"nnue is for standard chess, and not for {game.spec}. Use PPO.")
     if capacity := getattr(settings.learning, "capacity", 0):
         views = 2 if settings.algorithm == "dqn" else 1
         step_bytes = views * game.observation_space.low.nbytes + 8 * game.most_legal
+        step_bytes = NNUE_STEP_BYTES if settings.network.is_nnue else step_bytes
         if (size := capacity * step_bytes / 1e9) > MAX_REPLAY_GB:
             raise InputError(
                 f"The replay would take {size:,.0f} GB, and the limit is {MAX_REPLAY_GB}. "
                 f"Lower {settings.algorithm}.capacity."
             )
-    needs_gpu_here = settings.device == "cuda" and not settings.num_learners
-    if settings.network.kind == "mlp" and not needs_gpu_here:
-        return  # that fits any game, which spares a mistake further on the wait for torch
+    if settings.device == "cuda" and not settings.num_learners:
+        import torch
+
+        if not torch.cuda.is_available():
+            raise InputError("device is cuda, but torch finds no GPU. Set device=auto.")
+    if settings.network.kind not in ("mlp", "nnue"):  # which spares those the wait for torch
+        _try_network(settings, game)
+
+
+def _try_network(settings: Settings, game: Game) -> None:
     import torch
 
     from sparring.players.networks.network import Network, no_actions
 
-    if needs_gpu_here and not torch.cuda.is_available():
-        raise InputError("device is cuda, but torch finds no GPU. Set device=auto.")
     batch = game.batch(np.arange(TRIAL_GAMES))
     inputs = batch.observe(*batch.waiting()), batch.listed(*batch.waiting())
     if settings.learns_afterstates and game.afterstates:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from ray.rllib.core.columns import Columns
 
 from sparring.envs.arrays import Array, Ints
 from sparring.trainers.gradients import GradientDescent
@@ -47,6 +48,21 @@ class Replaying(GradientDescent):
     def setup(self, config: Any) -> None:
         super().setup(config)
         self.replay = Replay(config.settings.learning.capacity)
+
+    def revisit(
+        self, columns: dict[str, Array], reuse: int
+    ) -> tuple[dict[str, Array], dict[str, float], np.random.Generator]:
+        """Add fresh steps. Returns a shuffled batch, figures to log, and this iteration's dice.
+
+        A step is in the batch when it passes each of `reuse` ages, and so never more often.
+        """
+        settings, fresh = self.config.settings, len(columns[Columns.OBS])
+        self.replay.add(columns)
+        marks = np.arange(reuse) * (settings.learning.capacity // reuse)
+        ages = (marks[:, None] + np.arange(fresh)).ravel()
+        random = np.random.default_rng([settings.seed, self.steps])
+        ages = random.permutation(ages[ages < len(self.replay)])
+        return self.replay.take(ages), self.replay_figures(ages, fresh), random
 
     def replay_figures(self, ages: Ints, fresh: int) -> dict[str, float]:
         """For an iteration that played `fresh` steps, and learns from those of these ages."""

@@ -30,6 +30,7 @@ ALGORITHMS = {
     "dqn": "sparring.trainers.dqn.algorithm:SelfPlayDQN",
     "alphazero": "sparring.trainers.alphazero.algorithm:AlphaZero",
     "afterstate": "sparring.trainers.afterstate.algorithm:AfterstateTD",
+    "nnue": "sparring.trainers.nnue.algorithm:NNUETraining",
 }
 TABLES = "sparring.trainers.afterstate.tables:TableTD"
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")

@@ -1,6 +1,5 @@
 """The schema of a training config. docs/settings.md lists these keys, and a test compares them."""
 
-import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -13,8 +12,15 @@ from sparring.league.limits import MAX_WORKERS
 from sparring.league.pool.examiner import RatingSettings
 from sparring.league.pool.matchmaking import Baselines, SelfPlaySettings
 from sparring.players.architecture import Architecture
-from sparring.players.search.terms import MAX_SIMULATIONS
-from sparring.trainers.schedule import Schedule, between, value_at
+from sparring.trainers.sections import (
+    AfterstateSettings,
+    AlphaZeroSettings,
+    DQNSettings,
+    Fraction,
+    Learning,
+    NNUESettings,
+    PPOSettings,
+)
 
 MAIN_EXPLOITER, LEAGUE_EXPLOITER = "main exploiter", "league exploiter"
 _UNITS = {"h": 3600, "m": 60, "s": 1}
@@ -32,123 +38,6 @@ def _seconds(value: Any) -> Any:
 
 
 Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-
-
-class Learning(Options):
-    """What the algorithms have in common. A `Schedule` may change over the run."""
-
-    batch_size: int = Field(default=16_384, ge=1, le=2**22)
-    """The steps gathered for each iteration, over all runners."""
-    minibatch_size: int = Field(default=2_048, ge=1)
-    """The steps in each gradient update."""
-    learning_rate: Annotated[Schedule, between(0, 1)] = 1e-3
-    """Adam's step size."""
-    gamma: Fraction = 1.0
-    """The discount from one of a seat's moves to its next."""
-    max_grad_norm: float = Field(default=1.0, gt=0)
-    """Gradients are scaled down to at most this length."""
-
-
-class PPOSettings(Learning):
-    epochs: int = Field(default=2, ge=1, le=1_000)
-    """The passes over each batch."""
-    gae_lambda: Fraction = 0.95
-    """How far advantages rest on real rewards (1) or on the value head (0)."""
-    clip: float = Field(default=0.2, gt=0)
-    """How far from 1 the ratio of new to old chances may go and still count."""
-    entropy: Annotated[Schedule, between(0, math.inf)] = 0.01
-    """The weight of the entropy bonus."""
-    value_weight: float = Field(default=0.5, ge=0)
-    """The weight of the value loss."""
-    magnet: Annotated[Schedule, between(0, math.inf)] = 0.0
-    """The weight of a pull towards a slow average of the policy, which keeps play mixed."""
-    magnet_rate: float = Field(default=0.01, gt=0, le=1)
-    """The share of the way to the policy that the average moves in each iteration."""
-
-    @model_validator(mode="after")
-    def _minibatch_fits(self) -> Self:
-        if self.minibatch_size > self.batch_size:
-            raise ValueError("minibatch_size must be at most batch_size")
-        return self
-
-
-class DQNSettings(Learning):
-    batch_size: int = Field(default=2_048, ge=1, le=2**20)
-    minibatch_size: int = Field(default=256, ge=1)
-    gamma: Fraction = 0.99
-    epsilon: Annotated[Schedule, between(0, 1)] = Field(default={0.0: 1.0, 0.2: 0.02})
-    """The chance of a random legal move."""
-    n_step: int = Field(default=3, ge=1, le=100)
-    """How many real rewards a target holds, before it rests on an estimate."""
-    double: bool = True
-    """Whether the network picks the next move that the target network values."""
-    dueling: bool = True
-    """Whether an action's value is the position's value plus an advantage."""
-    target_rate: float = Field(default=0.01, gt=0, le=1)
-    """The share of the way to the network that the target network moves for each update."""
-    capacity: int = Field(default=200_000, ge=1, le=10**9)
-    """The steps that the replay holds, and so the greatest age of one."""
-    warmup_steps: int = Field(default=2_048, ge=0)
-    """Learning waits until the replay holds this many."""
-    reuse: float = Field(default=4.0, gt=0, le=256)
-    """The steps learned from for each that is played."""
-
-    @model_validator(mode="after")
-    def _warmup_fits(self) -> Self:
-        if self.warmup_steps > self.capacity:
-            raise ValueError("warmup_steps must be at most capacity")
-        return self
-
-
-class AlphaZeroSettings(Learning):
-    batch_size: int = Field(default=4_096, ge=1, le=2**20)
-    minibatch_size: int = Field(default=512, ge=1)
-    simulations: int = Field(default=16, ge=1, le=MAX_SIMULATIONS)
-    """For each move, in a game of turns."""
-    candidates: int = Field(default=8, ge=1, le=1_024)
-    """The moves drawn from the policy, among which the simulations choose."""
-    trust: float = Field(default=0.5, gt=0, le=1_000)
-    """How far the search's values outweigh the network's logits, in the policy to learn."""
-    matching_rounds: int = Field(default=100, ge=1, le=MAX_SIMULATIONS)
-    """Of regret matching, for each move of a game in which both move at once."""
-    smoothing: Fraction = 0.03
-    """There, differences in value below this give a mix of moves, not a choice."""
-    epsilon: Fraction = 0.0
-    """The chance of playing a random move in place of the search's. Its targets stay."""
-    random_openings: Fraction = 0.5
-    """The share of games that start with random moves."""
-    opening_steps: int = Field(default=8, ge=1, le=10_000)
-    """The most of those. Their number is drawn from 1 up."""
-    td_lambda: Fraction = 0.5
-    """How far a value's target rests on how the game went on (1), or on the search's value (0)."""
-    n_step: int = Field(default=4, ge=1, le=1_000)
-    """The later moves of its seat that a step waits for, at least."""
-    value_weight: float = Field(default=1.0, ge=0)
-    """The weight of the value loss."""
-    capacity: int = Field(default=100_000, ge=1, le=10**9)
-    """The steps that the replay holds, and so the greatest age of one."""
-    reuse: int = Field(default=4, ge=1, le=256)
-    """The times that a step is learned from, at ages spread over the replay."""
-    augment: bool = True
-    """Whether it is turned by a random one of the game's symmetries each time."""
-
-
-class AfterstateSettings(Learning):
-    td_lambda: Fraction = 0.5
-    """How far a target rests on how the game went on (1), or on the next value (0)."""
-    epochs: int = Field(default=1, ge=1, le=1_000)
-    """A network's passes over each batch."""
-    step_size: Annotated[Schedule, between(0, 1)] | None = None
-    """Tables: the most of an error that one update corrects."""
-    coherence: bool = True
-    """Tables: whether an entry's steps shrink as its errors cancel out."""
-    optimism: float = Field(default=0.0, ge=-1e9, le=1e9)
-    """Tables: the value of every afterstate at first. A high one makes new ones worth a try."""
-
-    def step_size_at(self, progress: float) -> float:
-        usual = 1.0 if self.coherence else 0.1
-        return usual if self.step_size is None else value_at(self.step_size, progress)
 
 
 class ExploiterSettings(Options):
@@ -201,7 +90,7 @@ class Phase(Options):
 class Settings(Options):
     game: str = Field(coerce_numbers_to_str=True)
     """The game, with any options."""
-    algorithm: Literal["ppo", "dqn", "alphazero", "afterstate"] = "ppo"
+    algorithm: Literal["ppo", "dqn", "alphazero", "afterstate", "nnue"] = "ppo"
     """The learning algorithm."""
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     """Seeds the weights, the games and the matchmaking."""
@@ -228,6 +117,7 @@ class Settings(Options):
     dqn: DQNSettings = DQNSettings()
     alphazero: AlphaZeroSettings = AlphaZeroSettings()
     afterstate: AfterstateSettings = AfterstateSettings()
+    nnue: NNUESettings = NNUESettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
     exploiters: ExploiterSettings = ExploiterSettings()
     rating: RatingSettings = RatingSettings()
@@ -249,11 +139,13 @@ class Settings(Options):
             raise ValueError(f"{self.algorithm} learns values, not chances: leave out sample")
         if self.network.is_tables and self.algorithm != "afterstate":
             raise ValueError("Tables hold values of afterstates: set algorithm to afterstate")
+        if self.network.is_nnue != (self.algorithm == "nnue"):
+            raise ValueError("algorithm and network.kind must both be nnue, or neither")
         if self.network.is_tables and (self.num_learners or self.device == "cuda"):
             raise ValueError("Runners teach tables themselves: leave out num_learners and device")
         if any(self.exploiters.by_role.values()) and self.algorithm != "ppo":
             raise ValueError("Exploiters would have to share the replay: use PPO for them")
-        if self.algorithm in ("alphazero", "afterstate") and not self.mask_actions:
+        if self.algorithm in ("alphazero", "afterstate", "nnue") and not self.mask_actions:
             raise ValueError("A search makes only legal moves: leave mask_actions on")
         return self
 

@@ -22,6 +22,7 @@ from sparring.players.snapshot import Snapshot
 from sparring.players.solved import exact_measure
 
 PERSON = "person"
+LEVELS = {"hard": 10_000, "medium": 500, "easy": 1}  # by the nodes that it may search
 SIMULATIONS = 100, 1_000
 
 
@@ -85,8 +86,10 @@ def _plain(game: object) -> CompiledGame:
 def _built_in(game: CompiledGame, is_usual: bool) -> list[Entry]:
     """A variant can be of any size, so only the usual ones get a search by rollouts."""
     entries = [Entry(PERSON, "A person", "")]
-    if game.name in crowned() and Snapshot.peek(champion_path(game)).suits(game):
+    if game.name in crowned() and (champion := Snapshot.peek(champion_path(game))).suits(game):
         entries.append(Entry(CHAMPION, "Champion", ""))
+        for level, nodes in LEVELS.items() if champion.nodes else ():
+            entries.append(Entry(f"{CHAMPION},nodes={nodes}", f"Champion, {level}", ""))
     names = ["random", *(name for name, own in BUILT_IN.items() if own.baseline_of == game.name)]
     names += [f"mcts:{count}" for count in SIMULATIONS if is_usual]
     names += ["table"] if exact_measure(game) else []

@@ -121,7 +121,7 @@ def _judge(state: Ints) -> None:
     stuck = generate(state, state[:0]) == 0
     if stuck and standard and checkers(state, side):
         _lose(state, CHECKMATE)
-    elif standard and _nobody_can_mate(state):
+    elif standard and nobody_can_mate(state):
         end(state, DEAD)
     elif stuck:
         end(state, STALEMATE)
@@ -135,12 +135,18 @@ def _judge(state: Ints) -> None:
 
 
 @compiled
-def _remember(state: Ints) -> None:
-    """Count this position's earlier occurrences. None can come before the clock's last reset."""
+def key_of(state: Ints) -> int:
+    """A hash of all that makes two positions the same."""
     key = 0
     for field in range(KINDS, CLOCK):
         key ^= mix(state[field], field)
-    clock = min(state[CLOCK], FIFTY_MOVES)
+    return key
+
+
+@compiled
+def _remember(state: Ints) -> None:
+    """Count this position's earlier occurrences. None can come before the clock's last reset."""
+    key, clock = key_of(state), min(state[CLOCK], FIFTY_MOVES)
     state[HISTORY + clock] = key
     state[REPETITIONS] = 0
     for earlier in range(clock - 2, -1, -2):
@@ -148,7 +154,7 @@ def _remember(state: Ints) -> None:
 
 
 @compiled
-def _nobody_can_mate(state: Ints) -> bool:
+def nobody_can_mate(state: Ints) -> bool:
     """The kings are left with one knight, or with bishops that all stand on one colour."""
     if state[KINDS + PAWN] | state[KINDS + ROOK] | state[KINDS + QUEEN]:
         return False

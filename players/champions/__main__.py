@@ -1,9 +1,13 @@
-"""`python -m sparring.players.champions SNAPSHOT COMMAND [DEPTH]` crowns it for its game."""
+"""`python -m sparring.players.champions SNAPSHOT COMMAND [EFFORT]` crowns it for its game.
+
+EFFORT becomes its default `depth`, or for chess, its default `nodes`.
+"""
 
 import dataclasses
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +20,8 @@ if len(sys.argv) not in (3, 4):
 source, command = Path(sys.argv[1]), sys.argv[2]
 snapshot = dataclasses.replace(Snapshot.read(source), command=command)
 if sys.argv[3:]:
-    snapshot = dataclasses.replace(snapshot, depth=int(sys.argv[3]))
+    effort: dict[str, Any] = {"nodes" if snapshot.nodes else "depth": int(sys.argv[3])}
+    snapshot = dataclasses.replace(snapshot, **effort)
 if snapshot.architecture.is_tables:  # an error of a few points in a value of many thousands
     with np.errstate(over="raise"):
         halved = {VALUES: snapshot.weights[VALUES].astype(np.float16)}

@@ -6,6 +6,7 @@ logits, (n, k), and the values, (n,). A board has the shape (height, width, plan
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from sparring.envs.arrays import Floats, Ints
 from sparring.envs.errors import InputError
 from sparring.envs.user_code import blaming, load_object
 from sparring.players.architecture import Architecture
+from sparring.players.networks.nnue import NNUE
 
 MOST_LEVELS = 64  # an input with more is never made one-hot
 PAIR_WIDTH = 16  # of the vectors that a move's two cells are matched by
@@ -194,4 +196,9 @@ class Users(nn.Module):
         )
 
 
-BODIES = {"mlp": MLP, "conv": Conv, "residual": Residual}
+BODIES: dict[str, Callable[[Task, Architecture], nn.Module]] = {
+    "mlp": MLP,
+    "conv": Conv,
+    "residual": Residual,
+    "nnue": lambda _, own: NNUE(own.hidden[0]),
+}

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from sparring.envs.arrays import Array, Floats
 from sparring.envs.game import Game
 from sparring.players.architecture import Architecture
 from sparring.players.networks.bodies import BODIES, Task, Users
+from sparring.players.nnue.evaluation import INPUTS
 from sparring.players.search.terms import in_parts
 
 MASKED = -1e9  # a logit whose chance is exactly 0. Unlike -inf, it leaves entropies finite
@@ -33,6 +35,8 @@ class Network(nn.Module):
         if afterstates:
             assert game.afterstates
             tasks = [Task(game.afterstates.space, 0)]
+        elif architecture.is_nnue:
+            tasks = [Task(Box(0, 1, (INPUTS,)), 0)]
         elif game.seat_spaces:
             tasks = [Task(*spaces) for spaces in game.seat_spaces]
         else:

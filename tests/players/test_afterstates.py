@@ -124,7 +124,7 @@ def test_tables_play_both_rules_of_2048(stored):
         (",depth=0", "2048", "depth"),
         (",depth=6", "2048", "depth"),
         (",sims=8", "2048", "depth=N"),
-        (",sample=true", "2048", "no policy"),
+        (",sample=true", "2048", "does not take sample"),
         ("", "tetris", "cannot play tetris"),
     ],
 )
@@ -134,7 +134,7 @@ def test_a_bad_spec_is_explained(stored, options, game, message):
 
 
 def test_a_policy_has_no_depth():
-    with pytest.raises(InputError, match="Try sims=N"):
+    with pytest.raises(InputError, match="with sims=N"):
         load("champion,depth=2", "forest")
 
 

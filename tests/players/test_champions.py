@@ -10,7 +10,7 @@ from sparring.players.solved import grade
 from sparring.trainers.recipes import read_recipe
 
 
-@pytest.mark.parametrize("name", ["2048", "betting", "forest", "tetris"])
+@pytest.mark.parametrize("name", ["2048", "betting", "chess", "forest", "tetris"])
 def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
     program, command, config, *rest = snapshot.command.split()

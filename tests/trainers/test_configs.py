@@ -22,6 +22,8 @@ BRIEF = {
     "ppo.minibatch_size": 100,
     "alphazero.batch_size": 200,
     "afterstate.batch_size": 500,
+    "nnue.batch_size": 200,
+    "nnue.nodes": 20,
     "dqn.batch_size": 200,
     "dqn.warmup_steps": 0,
 }

@@ -21,6 +21,7 @@ RUNS = {
     "dqn": ("2048-dqn", SHORT_DQN),
     "alphazero": ("forest-alphazero", SHORT_ALPHAZERO),
     "afterstate": ("tetris", TETRIS),
+    "nnue": ("chess-nnue", {"steps": 4_000, "workers": 0, "nnue.nodes": 50, "rating.games": 2}),
     "remote runner": ("forest", SHORT | {"workers": 1}),
     "remote learner": ("forest", SHORT | {"num_learners": 1}),
 }

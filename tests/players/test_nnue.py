@@ -1,0 +1,175 @@
+"""The evaluation against torch's, and the search on positions whose answers are known."""
+
+import dataclasses
+import pickle
+import threading
+
+import chess
+import numpy as np
+import pytest
+import torch
+
+from sparring.envs import InputError
+from sparring.envs.chess.moves import MOST_MOVES, generate
+from sparring.envs.chess.position import make
+from sparring.envs.registry import find_game
+from sparring.league.matches import Block, play_block
+from sparring.players import load
+from sparring.players.networks.network import no_actions
+from sparring.players.networks.player import restore
+from sparring.players.nnue.evaluation import (
+    SCALE,
+    Evaluator,
+    evaluate,
+    packed_inputs,
+    refresh,
+    update,
+)
+from sparring.players.nnue.frames import MATE
+from sparring.players.nnue.player import AlphaBetaPlayer
+from sparring.uci.commands import Position, packed, unpacked
+from support.runs import python, untrained
+
+CHESS = find_game("chess")
+BUSY = "r3k2r/1P2qpb1/bn2pnp1/2pPN3/1p2P3/2N2Q1p/P1PBBPPP/R3K2R w KQkq c6 0 1"  # every kind of move
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    """Of random weights, all of which matter."""
+    own, random = untrained("chess", kind="nnue", hidden=(16,)), np.random.default_rng(0)
+    weights = {
+        name: array
+        + np.float32(0.1) * ("body" in name) * random.normal(size=array.shape).astype("f")
+        for name, array in own.weights.items()
+    }
+    return dataclasses.replace(own, weights=weights, nodes=300)
+
+
+def state_of(fen, moves=""):
+    return Position.read(["fen", *fen.split(), "moves", *moves.split()]).state
+
+
+def best(player, fen, moves="", **limits):
+    line = player.analyse(player.prepare(state_of(fen, moves)), **{"depth": 7} | limits)
+    return [unpacked(move).uci() for move in line.moves], line.score
+
+
+def score_of(net, state):
+    refresh(net, state, sums := np.empty_like(net.biases))
+    return evaluate(net, state, sums)
+
+
+def test_the_search_sees_what_torch_learned_from_either_side(snapshot):
+    batch, net = CHESS.batch(np.arange(20)), Evaluator.of(snapshot.weights, 16)
+    batch.wander(np.arange(20), np.arange(20) * 7, np.arange(20))
+    inputs = np.unpackbits(packed_inputs(batch.states).reshape(20, -1), axis=1, bitorder="little")
+    with torch.no_grad():
+        _, values = restore(CHESS, snapshot)(torch.tensor(inputs), torch.tensor(no_actions(20)))
+    scores = [score_of(net, state) for state in batch.states]
+    assert (np.ptp(scores) > 100, scores) == (True, pytest.approx(SCALE * values.numpy(), abs=1.01))
+    twins = [state_of(chess.Board(CHESS.fen_of(state)).mirror().fen()) for state in batch.states]
+    assert [score_of(net, twin) for twin in twins] == pytest.approx(scores, abs=1)
+
+
+@pytest.mark.parametrize("fen", [BUSY, chess.Board(BUSY).mirror().fen()])
+def test_updating_the_sums_gives_what_starting_afresh_does(snapshot, fen):
+    net, state, moves = Evaluator.of(snapshot.weights, 16), state_of(fen), np.zeros(MOST_MOVES, int)
+    earlier, sums, fresh = np.empty((3, 32), np.float32)
+    refresh(net, state, earlier)
+    for move in moves[: generate(state, moves)]:
+        make(after := state.copy(), move)
+        update(net, state, after, earlier, sums)
+        refresh(net, after, fresh)
+        assert sums == pytest.approx(fresh, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("fen", "move", "plies"),
+    [
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", "a1a8", 1),
+        ("6nb/5Ppk/6pp/8/8/8/8/K7 w - - 0 1", "f7f8n", 1),
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 99 80", "a1a8", 1),  # mate comes before the fifty moves
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1", "a1a6", 3),  # Morphy's, in which Black would pass
+        ("r6k/6pp/7N/8/8/1Q6/8/6K1 w - - 0 1", "b3g8", 3),
+    ],
+)
+def test_it_finds_the_quickest_mate_whatever_its_network_says(snapshot, fen, move, plies):
+    player = AlphaBetaPlayer(CHESS, snapshot, None, None)
+    line, score = best(player, fen)
+    assert (line[0], score, len(line)) == (move, MATE - plies, plies)
+    assert best(player, chess.Board(fen).mirror().fen())[1] == MATE - plies
+
+
+def test_it_knows_the_draws_and_takes_one_when_it_is_losing():
+    player = load("champion", "chess")
+    lost = "7k/8/8/8/8/2q5/2r5/6NK w - - 4 20"
+    assert best(player, lost)[1] < -300
+    assert best(player, "7k/8/8/8/8/8/6r1/6NK w - - 0 1") == (["h1g2"], 0)
+    assert best(player, "7k/8/8/8/q7/r7/8/1N4K1 b - - 99 90")[1] == 0
+    behind = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNB1KBNR w KQkq - 0 1"
+    assert best(player, behind, "g1f3 g8f6 f3g1 f6g8 " * 2) == (["g1f3"], 0)
+    assert best(player, behind, "g1f3 g8f6 f3g1 f6g8")[1] < -100  # which Black need not repeat
+
+
+def test_the_champion_wins_material_and_mates_with_a_rook():
+    player = load("champion", "chess")
+    assert best(player, "r3k3/pp6/8/3N4/8/8/PP6/4K3 w - - 0 1")[0][0] == "d5c7"
+    ending = load("champion,nodes=20000", "chess:fen=8/8/8/4k3/8/8/8/R3K3 w - - 0 1")
+    assert play_block(Block(0, 0, 1), ending, ending)[0].ending == "checkmate"
+
+
+def test_limits_and_stop_end_a_search_with_a_legal_move(snapshot):
+    player, legal = (
+        AlphaBetaPlayer(CHESS, snapshot, None, None),
+        list(chess.Board(BUSY).legal_moves),
+    )
+    line = player.analyse(player.prepare(state_of(BUSY)), nodes=50_000)
+    assert 50_000 <= line.nodes < 55_000
+    assert player.analyse(player.prepare(state_of(BUSY)), depth=3).depth == 3
+    assert unpacked(player.analyse(player.prepare(state_of(BUSY)), seconds=0).moves[0]) in legal
+    search = player.prepare(state_of(BUSY), [packed(legal[-1])])
+    threading.Timer(0.05, player.stop).start()
+    assert unpacked(player.analyse(search).moves[0]) == legal[-1]
+
+
+def test_with_nodes_a_game_does_not_depend_on_its_batch_or_on_earlier_ones(snapshot):
+    player = AlphaBetaPlayer(CHESS, snapshot, None, None)
+    together = play_block(Block(1, 0, 4, 4, 60), player, player)
+    fresh = pickle.loads(pickle.dumps(player))
+    assert together[2:3] == play_block(Block(1, 2, 3, 4, 60), fresh, fresh)
+
+
+def test_it_plays_from_the_cache_in_a_new_process_without_torch():
+    code = """
+import sys
+from sparring.envs import make
+from sparring.players import load
+(env := make("chess")).reset()
+for limit in ("nodes=500", "ms=5"):
+    env.step(load("champion," + limit, "chess").act(env))
+print("torch" in sys.modules)
+"""
+    assert python(code) == "False"
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "message"),
+    [
+        ("champion,sims=8", "chess", "nodes=N or ms=N"),
+        ("champion,depth=2", "chess", "nodes=N or ms=N"),
+        ("champion,nodes=0", "chess", "nodes"),
+        ("champion", "chess:rules=king-capture", "cannot play"),
+        ("champion,ms=100", "forest", "does not take ms"),
+    ],
+)
+def test_a_bad_spec_is_explained(spec, game, message):
+    with pytest.raises(InputError, match=message):
+        load(spec, game)
+
+
+def test_weights_of_another_size_never_reach_compiled_code(snapshot, tmp_path):
+    wider = snapshot.architecture.model_copy(update={"hidden": (32,)})
+    dataclasses.replace(snapshot, architecture=wider).write(tmp_path / "wide.safetensors")
+    with pytest.raises(InputError, match="do not fit"):
+        load(tmp_path / "wide.safetensors", "chess")

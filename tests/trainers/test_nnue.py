@@ -1,0 +1,60 @@
+"""Learning a chess evaluation from self-play."""
+
+import numpy as np
+import pytest
+
+from sparring.envs import InputError
+from sparring.league import tournament
+from sparring.players.nnue.evaluation import BODY, rows_of
+from sparring.players.runs import snapshot_path
+from sparring.players.snapshot import Snapshot
+from sparring.trainers import train
+from sparring.trainers.checkpoint import read_replay, under
+from sparring.trainers.nnue.algorithm import MIRRORED
+from support.runs import metrics
+
+SHORT = {"steps": 80_000, "nnue.nodes": 100, "nnue.batch_size": 2_000, "nnue.minibatch_size": 250}
+SHORT |= {"network.hidden": [16], "rating.games": 4, "workers": 0}
+
+
+def test_from_random_weights_it_learns_what_pieces_are_worth_and_resumes_on_a_worker(trained, home):
+    first = train("chess-nnue", SHORT, run_id="own", home=home)
+    weights = Snapshot.read(snapshot_path(home / "own", first.steps)).weights
+    mine, theirs = rows_of(under(BODY, weights)).reshape(2, 6, 64, -1)[:, :, 8:56, :2]
+    pawn, knight, _, rook, queen, _ = (mine - theirs).mean(axis=(1, 2))
+    assert queen > max(rook, knight, pawn) > min(rook, knight, pawn) > 0
+    result = tournament("chess", ["own", "own@0"], games=20, workers=0, home=home)
+    assert (result.players[0].name, result.players[0].wins >= 15) == ("own", True)
+
+    kept = len(read_replay(home / "own")["obs"])
+    assert 0.4 * first.steps < kept < 0.95 * first.steps  # the quiet positions
+    changes = {
+        "steps": first.steps + 1,
+        "workers": 1,
+        "self_play.play_against_latest_model_ratio": 0.5,
+    }
+    second = train("chess-nnue", changes, run_id="own", resume=True, home=home)
+    assert metrics(second)["train/replay_size"] > kept
+
+
+def test_mirroring_swaps_the_files():
+    assert (MIRRORED[0b0000_0011], MIRRORED[MIRRORED].tolist()) == (
+        0b1100_0000,
+        list(np.arange(256)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"game": "chess:rules=king-capture"}, "standard chess"),
+        ({"algorithm": "ppo"}, "both be nnue"),
+        ({"network.kind": "mlp"}, "both be nnue"),
+        ({"network.hidden": [64, 32]}, "one hidden layer"),
+        ({"nnue.capacity": 10**9}, "The replay would take"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_written(changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train("chess-nnue", changes, home=tmp_path)
+    assert not list(tmp_path.iterdir())
