@@ -86,6 +86,14 @@ def loss_axes(inches: tuple[float, float], curves: Mapping[str, Sequence[Point]]
     return axes
 
 
+def minutes_axes(inches: tuple[float, float], label: str, curve: Curve) -> Axes:
+    """Of a curve whose `steps` are minutes."""
+    axes = _axes(inches, label)
+    axes.set_xlabel("Minutes of training", color=MUTED)
+    _draw(axes, curve, COLOURS[0])
+    return axes
+
+
 def _axes(inches: tuple[float, float], label: str) -> Axes:
     axes = Figure(figsize=inches, layout="constrained").subplots()
     axes.set_xlabel("Training steps", color=MUTED)

@@ -42,7 +42,7 @@ from sparring.players.nnue.ordering import (
 )
 
 MOST_DEPTH = 64
-MATE_IN_TWO = 2  # up to this ply no check is passed over, so that such a mate is always found
+MATE_IN_TWO = 2  # up to this ply less is pruned, so that such a mate is always found
 LONGEST_EXCHANGE = 8  # plies below depth 0
 MARGIN, SHALLOW = (
     90,
@@ -116,7 +116,8 @@ def _search(search: Search, ply: int, depth: int, alpha: int, beta: int, in_chec
     may_prune = not (is_main_line or in_check) and abs(beta) < WON
     is_improving = ply < 2 or static > search.frames[ply - 2, STATIC]
     guess = known if abs(known) < WON and _settles(bound, known, static, static) else static
-    if may_prune and depth <= SHALLOW and guess - MARGIN * (depth - is_improving / 2) >= beta:
+    is_shallow = depth <= (SHALLOW if ply > 1 else MATE_IN_TWO)
+    if may_prune and is_shallow and guess - MARGIN * (depth - is_improving / 2) >= beta:
         return guess
     if may_prune and depth >= 3 and guess >= beta and _may_pass(frame, ply):
         check = frames.descend(search, ply, PASS)

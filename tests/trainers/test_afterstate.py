@@ -77,7 +77,7 @@ def test_a_network_learns_tetris(trained, home):
 def test_values_converge_to_the_true_ones_in_the_manuals_game(
     changes, discount, dice, trained, home
 ):
-    common = {"game": dice, "network.tuples": [[0]], "steps": 100_000}
+    common = {"game": dice, "network.tuples": [[0]], "steps": 100_000, "afterstate.step_size": 0.1}
     common |= {"afterstate.batch_size": 1_000, "afterstate.optimism": 10}  # or it never throws
     train("2048", SMALL | common | changes, home=home)
     values = load("2048", dice, home=home).search.values(np.arange(3, dtype=np.uint8)[:, None])

@@ -1,0 +1,42 @@
+"""`python -m benchmarks.curve RUN` draws a run's Elo against its training time."""
+
+import sys
+
+import numpy as np
+
+from sparring.infra.tracking import client_for
+from sparring.league.pool.examiner import Strength
+from sparring.league.ratings.method import Method
+from sparring.league.ratings.scale import Scale
+from sparring.league.report.charts import Curve, minutes_axes
+from sparring.league.store import Store
+from sparring.players.runs import find_home
+from sparring.trainers.checkpoint import Checkpoint
+
+
+def main(run: str) -> None:
+    with Store.find(run, home := find_home()) as store:
+        names = [entrant.name for entrant in store.players()]
+        snapshots, tally = store.snapshots(), store.tally()
+    # Every snapshot beats `random`, which so says little. The last one makes a firmer zero.
+    scale = Scale.of(names, tally, Method({snapshots[max(snapshots)].name: 0.0}))
+    rated = {
+        step: Strength.on(scale, scale.names.index(own.name))
+        for step, own in snapshots.items()
+        if own.name in scale.names
+    }
+    run_id = str(Checkpoint.read(store.folder).mlflow_run_id)
+    history = client_for(home).get_metric_history(run_id, "train/steps_per_second")
+    steps, speeds = np.array(sorted((point.step, point.value) for point in history)).T
+    seconds = np.cumsum(np.diff(steps, prepend=0) / speeds)
+    minutes = np.interp(list(rated), [0, *steps], [0, *seconds]) / 60
+    for minute, (elo, low, high) in zip(minutes, rated.values(), strict=True):
+        print(f"{minute:5.1f} min  Elo {elo:5.0f}, from {low:.0f} to {high:.0f}")
+    curve = Curve(minutes.tolist(), *zip(*rated.values(), strict=True))
+    axes = minutes_axes((8, 3.2), "Elo, with the last snapshot at 0", curve)
+    axes.figure.savefig(store.folder / "curve.png", dpi=110)
+    print(store.folder / "curve.png")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
