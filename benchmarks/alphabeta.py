@@ -12,7 +12,7 @@ import shutil
 import chess
 import chess.engine
 
-from benchmarks.timing import Work, pin_to_one_core, rates
+from benchmarks.timing import Work, pin_to_one_core, rates, reach
 from sparring.players import load
 from sparring.players.nnue.player import AlphaBetaPlayer
 from sparring.players.uci.player import DEBIANS_GAMES
@@ -46,10 +46,7 @@ def main() -> None:
             limit = chess.engine.Limit(time=SECONDS)
             contenders[peer.id["name"]] = lambda: peer.analyse(next(theirs).board, limit)["nodes"]
         measured = rates(contenders, seconds=2)
-    print("Nodes a second of alpha-beta search in chess")
-    for name, rate in measured.items():
-        print(f"  {name:<52}{rate:>14,.0f}")
-    print(f"  target {TARGET:,}: {'met' if measured[OURS] >= TARGET else 'MISSED'}\n")
+    reach("Nodes a second of alpha-beta search in chess", measured, OURS, TARGET)
 
 
 if __name__ == "__main__":

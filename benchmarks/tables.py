@@ -2,10 +2,10 @@
 
 Each is a whole iteration of the trainer, once the tables have learned for a while, since a better
 player visits more of them. The aim is TDL2048's speed as measured on another machine. That C++
-program is in no package index, so it cannot take turns with ours here.
+program is not run here.
 """
 
-from benchmarks.timing import Work, pin_to_one_core, rates
+from benchmarks.timing import Work, pin_to_one_core, rates, reach
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import ray_session
 from sparring.trainers.afterstate.tables import TableTD
@@ -13,8 +13,9 @@ from sparring.trainers.recipes import Values, read_recipe, resolve
 
 TARGET = 2_000_000
 WARM_STEPS = 30_000_000
+SHIPPED = "TD(lambda) with temporal coherence, as shipped"
 SET_UPS: dict[str, Values] = {
-    "TD(lambda) with temporal coherence, as shipped": {},
+    SHIPPED: {},
     "plain TD(0)": {"coherence": False, "td_lambda": 0, "step_size": 0.1},
 }
 
@@ -37,10 +38,7 @@ def main() -> None:
     pin_to_one_core()
     with ray_session(0):
         measured = rates({name: iteration(own) for name, own in SET_UPS.items()}, seconds=4)
-    print("Moves a second of n-tuple training in 2048")
-    for name, rate in measured.items():
-        print(f"  {name:<52}{rate:>14,.0f}  {'met' if rate >= TARGET else 'MISSED'}")
-    print(f"  target {TARGET:,}\n")
+    reach("Moves a second of n-tuple training in 2048", measured, SHIPPED, TARGET)
 
 
 if __name__ == "__main__":

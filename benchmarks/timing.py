@@ -40,14 +40,24 @@ def fastest(candidates: Mapping[str, Work], seconds: float = 0.5) -> dict[str, W
 
 def compare(title: str, measured: Mapping[str, float], ours: str, target: float) -> None:
     """Print the rates, and the ratio of `ours` to the best of the others."""
-    print(title)
-    for name, rate in measured.items():
-        print(f"  {name:<52}{rate:>14,.0f}")
+    _list(title, measured)
     ratio = measured[ours] / max(rate for name, rate in measured.items() if name != ours)
     print(f"  ratio {ratio:.2f}, target {target:g}: {'met' if ratio >= target else 'MISSED'}\n")
+
+
+def reach(title: str, measured: Mapping[str, float], ours: str, target: float) -> None:
+    """Print the rates, and whether that of `ours` is at least `target`."""
+    _list(title, measured)
+    print(f"  target {target:,}: {'met' if measured[ours] >= target else 'MISSED'}\n")
 
 
 def within(title: str, seconds: float, target: float) -> None:
     """Print a time, and whether it is under `target` seconds."""
     print(f"{title}: {seconds:.2f} s")
     print(f"  target under {target:g} s: {'met' if seconds < target else 'MISSED'}\n")
+
+
+def _list(title: str, measured: Mapping[str, float]) -> None:
+    print(title)
+    for name, rate in measured.items():
+        print(f"  {name:<52}{rate:>14,.0f}")
