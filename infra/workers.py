@@ -13,6 +13,8 @@ from sparring.infra.cluster import ray_session, usable_cores
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+SETTLING_SECONDS = 1.0
+
 
 def run_jobs(
     function: Callable[..., Result],
@@ -39,6 +41,7 @@ def run_jobs(
 
     import ray
 
+    outlasts = ray.is_initialized()  # otherwise, the jobs end with the session
     with ray_session(len(first), address) as shared:  # no more workers than jobs
         workers = max(present(), 1) if workers is None else len(first)
         require(workers, shared=shared)
@@ -56,8 +59,17 @@ def run_jobs(
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error  # as if the job had run here
         finally:
-            for unwanted in running:
-                ray.cancel(unwanted, force=True)
+            if outlasts and running:
+                _cancel(list(running))
+
+
+def _cancel(tasks: list[Any]) -> None:
+    """Cancelling a task that is just on its way to a worker can make Ray abort this process."""
+    import ray
+
+    _, unfinished = ray.wait(tasks, num_returns=len(tasks), timeout=SETTLING_SECONDS)
+    for task in unfinished:
+        ray.cancel(task, force=True)
 
 
 @functools.cache
