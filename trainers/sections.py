@@ -103,6 +103,8 @@ class SearchLearning(Learning):
 class NNUESettings(SearchLearning):
     nodes: int = Field(default=500, ge=1, le=MAX_NODES)
     """For each move, in training and as its snapshots' default."""
+    weight_decay: float = Field(default=0.0, ge=0, le=10)
+    """Times the learning rate, the share of each square's own weights that an update takes away."""
 
 
 class AlphaZeroSettings(SearchLearning):

@@ -31,7 +31,7 @@ from sparring.envs.chess.position import (
     pack,
     pieces,
 )
-from sparring.envs.compiled import compiled
+from sparring.envs.compiled import compiled, merged
 
 # Enough for any FEN. With n pieces a side has at most 8 (64 - n) moves along lines, 8 n jumps, and
 # 66 underpromotions. The edge of the board cuts off far more than a RUN of those.
@@ -42,14 +42,26 @@ RUN = 4
 @compiled
 def generate(state: Ints, out: Ints) -> int:
     """List the legal moves, and return how many. With an empty `out`, return 0 only if none."""
+    return _generate(state, out, False)
+
+
+@compiled
+def generate_noisy(state: Ints, out: Ints) -> int:
+    """Likewise, but only the captures and promotions."""
+    return _generate(state, out, True)
+
+
+@merged
+def _generate(state: Ints, out: Ints, only_noisy: bool) -> int:
     side = state[TURN]
     own, occupied = state[SIDES + side], state[SIDES] | state[SIDES + 1]
     king = lowest_bit(pieces(state, side, KING))
     checks = checkers(state, side)
     if not (len(out) or checks) and _has_plain_push(state, king, occupied):
         return 1
+    wanted = state[SIDES + 1 - side] if only_noisy else ~own
     # The king's moves cost the most to find, so a mere question leaves them for last.
-    count = _add(out, 0, king, _king_targets(state, king, checks)) if len(out) else 0
+    count = _add(out, 0, king, _king_targets(state, king, checks, wanted)) if len(out) else 0
 
     allowed, pinned = ~own, 0
     if not state[KING_CAPTURE]:
@@ -68,6 +80,8 @@ def generate(state: Ints, out: Ints) -> int:
             source = lowest_bit(sources)
             sources = without_lowest(sources)
             targets = _reach(state, kind, source, occupied) & allowed
+            if only_noisy:
+                targets &= wanted | END_RANKS * (kind == PAWN)
             if pinned >> source & 1:
                 targets &= RAY_THROUGH[king, source]
             if takers >> source & 1:
@@ -76,7 +90,7 @@ def generate(state: Ints, out: Ints) -> int:
                 count = _add_promotions(state, out, count, source, targets)
             else:
                 count = _add(out, count, source, targets)
-    return count if count or len(out) else count_bits(_king_targets(state, king, checks))
+    return count if count or len(out) else count_bits(_king_targets(state, king, checks, wanted))
 
 
 @compiled
@@ -104,11 +118,11 @@ def _reach(state: Ints, kind: int, source: int, occupied: int) -> int:
 
 
 @compiled
-def _king_targets(state: Ints, king: int, checks: int) -> int:
+def _king_targets(state: Ints, king: int, checks: int, wanted: int) -> int:
     side = state[TURN]
     # Without the king, or it would shelter the square behind it from a check along a line.
     occupied = (state[SIDES] | state[SIDES + 1]) ^ 1 << king
-    targets = steps = int(KING_STEPS[king] & ~state[SIDES + side])
+    targets = steps = int(KING_STEPS[king] & wanted)
     while steps and not state[KING_CAPTURE]:
         step = lowest_bit(steps)
         targets ^= (attackers(state, 1 - side, step, occupied) != 0) << step

@@ -36,7 +36,7 @@ class Network(nn.Module):
             assert game.afterstates
             tasks = [Task(game.afterstates.space, 0)]
         elif architecture.is_nnue:
-            tasks = [Task(Box(0, 1, (INPUTS,)), 0)]
+            tasks = [Task(Box(0, 1, (2, INPUTS)), 0)]
         elif game.seat_spaces:
             tasks = [Task(*spaces) for spaces in game.seat_spaces]
         else:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sparring.envs.arrays import Floats, Ints
+from sparring.envs.arrays import Array, Floats, Ints
 from sparring.envs.chess.layout import FIFTY_MOVES, HISTORY
 from sparring.envs.chess.moves import MOST_MOVES, generate
 from sparring.envs.chess.position import (
@@ -14,18 +14,23 @@ from sparring.envs.chess.position import (
     POSITION_SIZE,
     TURN,
     checkers,
+    kind_at,
     make,
+    unpack,
 )
 from sparring.envs.chess.rules import key_of, nobody_can_mate
 from sparring.envs.compiled import merged
+from sparring.envs.seeds import mix
 from sparring.players.nnue.evaluation import Evaluator, evaluate, refresh, update
 
 MOST_PLIES = 96
 MATE = 30_000  # less the plies to it
 WON = MATE - MOST_PLIES
 PASS = 0  # as a move
+GESTURES = 12 * 64
+MOST_REPLIES = 2**19
 
-# A frame's fields after its position. REACHED is the move that led there.
+# A frame's fields after its position. REACHED is the `gesture` that led there, or NONE.
 STATIC, KILLER, REACHED, FRAME_SIZE = range(POSITION_SIZE, POSITION_SIZE + 4)
 # The fields of `Search.tally`. Another thread may set STOP, and SALT makes old entries invisible.
 NODES, NODE_LIMIT, STOP, SALT, SCORE, DEPTH, ROOT_MOVES, TALLY_SIZE = range(8)
@@ -39,7 +44,8 @@ class Search(NamedTuple):
     moves: Ints  # (plies, MOST_MOVES). Above its 16 bits, a move has its rank in the order
     lines: Ints  # (plies, plies + 1): the length of the best line from each ply, and its moves
     keys: Ints  # of the game's positions, up to the root's at FIFTY_MOVES, and then of the frames
-    history: Ints  # (12 * 64,): how well a quiet move of each piece to each square has done
+    history: Array  # (GESTURES,): how well each has done, as a quiet move
+    replies: Array  # (a power of 2,): the same, by a hash of it and of one that came before
     table: Ints  # (a power of 2, 2): a key, and what was found there
     tally: Ints
 
@@ -48,7 +54,7 @@ class Search(NamedTuple):
         def zeros(*shape: int) -> Ints:
             return np.zeros(shape, np.int64)
 
-        plies = MOST_PLIES + 1
+        plies, entries = MOST_PLIES + 1, 1 << entries.bit_length() - 1
         return cls(
             net,
             zeros(plies, FRAME_SIZE),
@@ -56,10 +62,28 @@ class Search(NamedTuple):
             zeros(plies, MOST_MOVES),
             zeros(plies, plies + 1),
             zeros(FIFTY_MOVES + plies),
-            zeros(12 * 64),
-            zeros(1 << entries.bit_length() - 1, 2),
+            np.zeros(GESTURES, np.int16),
+            np.zeros(min(2 * entries, MOST_REPLIES), np.int16),
+            zeros(entries, 2),
             zeros(TALLY_SIZE),
         )
+
+
+@merged
+def forget(search: Search) -> None:
+    """All that earlier searches have left behind."""
+    search.tally[SALT] = mix(search.tally[SALT], 0)
+    for place in range(len(search.history)):
+        search.history[place] = 0
+    for place in range(len(search.replies)):
+        search.replies[place] = 0
+
+
+@merged
+def gesture(position: Ints, move: int) -> int:
+    """Which piece goes to which square. That says more of a move than where it comes from."""
+    source, target, _ = unpack(move)
+    return int(64 * (6 * position[TURN] + kind_at(position, source)) + target)
 
 
 @merged
@@ -70,8 +94,7 @@ def set_root(search: Search, state: Ints) -> None:
         root[field] = state[field]
     for back in range(clock + 1):
         search.keys[FIFTY_MOVES - back] = state[HISTORY + clock - back]
-    for place in range(len(search.history)):
-        search.history[place] = 0
+    root[REACHED] = NONE
     for ply in range(len(search.frames)):
         search.frames[ply, KILLER] = PASS
     refresh(search.net, root, search.sums[0])
@@ -90,9 +113,10 @@ def descend(search: Search, ply: int, move: int) -> bool:
         child[field] = search.frames[ply, field]
     if move == PASS:  # with the clock at 0, no repetition is looked for across it
         child[TURN], child[EN_PASSANT], child[CLOCK] = 1 - child[TURN], NONE, 0
+        child[REACHED] = NONE
     else:
+        child[REACHED] = gesture(child, move)
         make(child, move)
-    child[REACHED] = move
     return checkers(child, child[TURN]) != 0
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sparring.envs.arrays import Ints
+from sparring.envs.arrays import Array, Ints
 from sparring.envs.chess.position import (
     EN_PASSANT,
     KINDS,
-    KING,
+    NONE,
     PAWN,
     QUEEN,
     SIDES,
@@ -15,14 +15,15 @@ from sparring.envs.chess.position import (
     kind_at,
     unpack,
 )
-from sparring.envs.compiled import merged
-from sparring.players.nnue.frames import KILLER, Search
+from sparring.envs.compiled import compiled, merged
+from sparring.players.nnue.frames import KILLER, REACHED, Search, gesture
 
 MOVE = 0xFFFF  # the bits of a listed move, below its rank
 MOST_HISTORY = 2**13
-# Ranks. Quiet moves have their history, which lies between POOR_CAPTURE and KILLING.
+# Ranks. A quiet move's is the sum of three histories, and lies between POOR_CAPTURE and KILLING.
 BEST_BEFORE, GOOD_CAPTURE, KILLING, POOR_CAPTURE = 2**20, 2**16, 2**15, -(2**15)
-_STANDING = np.array([0, 1, 1, 2, 3, 0])  # by kind. The king takes only what is not defended
+_STANDING = 2 ** np.array([0, 1, 1, 2, 3, 8])  # by kind: each step up counts double
+_SCATTER = 40_503, 25_033  # odd, for the hashes of a reply and of a follow-up
 
 
 @merged
@@ -35,6 +36,28 @@ def is_noisy(position: Ints, move: int) -> bool:
     return bool(in_passing or position[SIDES + 1 - position[TURN]] >> target & 1)
 
 
+@compiled
+def loses_exchange(position: Ints, move: int) -> bool:
+    """Whether the mover comes off worse on the move's square, if both take with their least."""
+    source, target, _ = unpack(move)
+    victim, side = kind_at(position, target), position[TURN]
+    won = _STANDING[victim] if victim != NONE else is_noisy(position, move)
+    # What the side that has just taken will be short of its aim, if its piece is taken in turn.
+    shortfall = _STANDING[kind_at(position, source)] - won
+    occupied = (position[SIDES] | position[SIDES + 1]) ^ 1 << source
+    while shortfall > 0:
+        takers = attackers(position, 1 - side, target, occupied) & occupied
+        if not takers:
+            break
+        kind = PAWN
+        while not takers & position[KINDS + kind]:
+            kind += 1
+        takers &= position[KINDS + kind]
+        occupied ^= takers & -takers
+        side, shortfall = 1 - side, _STANDING[kind] - shortfall + 1
+    return bool(side != position[TURN])
+
+
 @merged
 def rank_moves(search: Search, ply: int, count: int, best_before: int, all_kinds: bool) -> int:
     """Rank the frame's moves. Unless `all_kinds`, keep only good captures. Returns the count."""
@@ -44,7 +67,9 @@ def rank_moves(search: Search, ply: int, count: int, best_before: int, all_kinds
         if is_noisy(frame, move):
             rank = _rank_of_capture(frame, move)
         elif all_kinds:
-            rank = KILLING if move == frame[KILLER] else search.history[_history_of(frame, move)]
+            own, reply, follow_up = _places(search, ply, move)
+            rank = search.history[own] + search.replies[reply] + search.replies[follow_up]
+            rank = KILLING if move == frame[KILLER] else rank
         else:
             continue
         if all_kinds or rank > 0:
@@ -55,22 +80,10 @@ def rank_moves(search: Search, ply: int, count: int, best_before: int, all_kinds
 
 @merged
 def _rank_of_capture(position: Ints, move: int) -> int:
-    """The larger victim first, by the smaller piece. It is poor to take a lesser, defended one."""
+    """The larger victim first, by the smaller piece."""
     source, target, promotion = unpack(move)
-    kind, victim = kind_at(position, source), max(kind_at(position, target), PAWN)
-    rank = 8 * (victim + promotion) - kind
-    occupied = (position[SIDES] | position[SIDES + 1]) ^ 1 << source
-    if _STANDING[victim] >= _STANDING[kind]:
-        return GOOD_CAPTURE + rank
-    side, royal = position[TURN], position[KINDS + KING] | position[KINDS + QUEEN] * (kind != QUEEN)
-    defenders = attackers(position, 1 - side, target, occupied)
-    if (
-        defenders
-        and not defenders & ~royal
-        and attackers(position, side, target, occupied) & occupied
-    ):
-        defenders = 0  # they dare not take back
-    return (POOR_CAPTURE if defenders else GOOD_CAPTURE) + rank
+    rank = 8 * (max(kind_at(position, target), PAWN) + promotion) - kind_at(position, source)
+    return (POOR_CAPTURE if loses_exchange(position, move) else GOOD_CAPTURE) + rank
 
 
 @merged
@@ -84,25 +97,34 @@ def take_next(moves: Ints, tried: int, count: int) -> int:
 
 
 @merged
-def is_promising(listed: int) -> bool:
-    """Of a move with its rank: whether it comes before the quiet ones."""
-    return listed >> 16 >= KILLING
+def rank_of(listed: int) -> int:
+    return listed >> 16
 
 
 @merged
 def learn_from_cutoff(search: Search, ply: int, tried: int, depth: int) -> None:
     """The quiet move at that place was good enough, and the quiet ones before it were not."""
-    frame, bonus = search.frames[ply], min(32 * depth * depth, MOST_HISTORY // 4)
+    frame, most = search.frames[ply], min(160 * depth - 80, MOST_HISTORY // 4)
     frame[KILLER] = search.moves[ply, tried] & MOVE
     for place in range(tried + 1):
         move = search.moves[ply, place] & MOVE
         if not is_noisy(frame, move):
-            own = _history_of(frame, move)
-            fading = search.history[own] * bonus // MOST_HISTORY
-            search.history[own] += (bonus if place == tried else -bonus) - fading
+            own, reply, follow_up = _places(search, ply, move)
+            bonus = most if place == tried else -most
+            _nudge(search.history, own, bonus)
+            _nudge(search.replies, reply, bonus)
+            _nudge(search.replies, follow_up, bonus)
 
 
 @merged
-def _history_of(position: Ints, move: int) -> int:
-    source, target, _ = unpack(move)
-    return int(64 * (6 * position[TURN] + kind_at(position, source)) + target)
+def _nudge(history: Array, place: int, bonus: int) -> None:
+    """By less, the nearer it is to MOST_HISTORY that way."""
+    history[place] += bonus - history[place] * abs(bonus) // MOST_HISTORY
+
+
+@merged
+def _places(search: Search, ply: int, move: int) -> tuple[int, int, int]:
+    """Of the move's history: by itself, after the other side's last, and after the mover's own."""
+    own, last = gesture(search.frames[ply], move), len(search.replies) - 1
+    theirs, earlier = search.frames[ply, REACHED], search.frames[max(ply - 1, 0), REACHED]
+    return own, own + _SCATTER[0] * theirs & last, own + _SCATTER[1] * earlier & last

@@ -16,7 +16,7 @@ from sparring.envs.game import Game
 from sparring.players.nnue import frames
 from sparring.players.nnue.evaluation import SCALE, Evaluator
 from sparring.players.nnue.frames import Search
-from sparring.players.nnue.search import ACTION, FINDINGS, VALUE, begin, deepen, search_each
+from sparring.players.nnue.search import ACTION, FINDINGS, VALUE, begin, deepen, forget, search_each
 from sparring.players.player import Player, Thought, Turns
 from sparring.players.snapshot import Snapshot
 from sparring.players.storage import checksum
@@ -93,6 +93,7 @@ class AlphaBetaPlayer(Player):
             self._lasting = room_for(self._net, NO_LIMIT)
             begin(self._lasting, state)
             deepen(self._lasting)
+            forget(self._lasting)
         search = self._lasting
         search.tally[frames.STOP] = False
         begin(search, state)
@@ -127,9 +128,9 @@ class AlphaBetaPlayer(Player):
             alarm.join()
 
     def forget(self) -> None:
-        """What the lasting table has from other games."""
+        """What the lasting search has learned from other games."""
         if search := self._lasting:
-            search.tally[frames.SALT] += 1
+            forget(search)
 
     def stop(self) -> None:
         """From any thread."""

@@ -10,10 +10,9 @@ import numpy as np
 from sparring.envs.arrays import Ints
 from sparring.envs.chess import planes
 from sparring.envs.chess.layout import FIFTY_MOVES
-from sparring.envs.chess.moves import generate
-from sparring.envs.chess.position import KINDS, KING, PAWN, SIDES, TURN, checkers
+from sparring.envs.chess.moves import generate, generate_noisy
+from sparring.envs.chess.position import KINDS, KING, NONE, PAWN, SIDES, TURN, checkers
 from sparring.envs.compiled import compiled, merged
-from sparring.envs.seeds import mix
 from sparring.players.nnue import frames
 from sparring.players.nnue.frames import (
     AT_LEAST,
@@ -27,27 +26,27 @@ from sparring.players.nnue.frames import (
     PASS,
     REACHED,
     ROOT_MOVES,
-    SALT,
     SCORE,
     STATIC,
     WON,
     Search,
 )
 from sparring.players.nnue.ordering import (
+    KILLING,
+    MOST_HISTORY,
     is_noisy,
-    is_promising,
     learn_from_cutoff,
+    loses_exchange,
     rank_moves,
+    rank_of,
     take_next,
 )
 
 MOST_DEPTH = 64
 MATE_IN_TWO = 2  # up to this ply less is pruned, so that such a mate is always found
 LONGEST_EXCHANGE = 8  # plies below depth 0
-MARGIN, SHALLOW = (
-    90,
-    6,
-)  # the most that a ply of depth is taken to change a score by, and up to where
+MARGIN = 80  # the most that a ply of depth is taken to change a score by
+SHALLOW = 6  # up to this depth, moves may be left out
 ACTION, VALUE, IS_QUIET, FINDINGS = range(4)  # what `search_each` finds
 
 # (depth, moves tried): the plies by which a late move is cut short.
@@ -60,13 +59,18 @@ def search_each(search: Search, states: Ints, found: Ints) -> None:
     """Each by itself, from an empty table, up to the limit on nodes. `found` is (n, FINDINGS)."""
     tally, root = search.tally, search.frames[0]
     for row in range(len(states)):
-        tally[SALT] = mix(tally[SALT], 0)
+        forget(search)
         begin(search, states[row])
         while deepen(search) and 2 * tally[NODES] < tally[NODE_LIMIT]:
             pass
         move = search.lines[0, 1]
         found[row, ACTION], found[row, VALUE] = planes.action_of(root, move), tally[SCORE]
         found[row, IS_QUIET] = not (is_noisy(root, move) or checkers(root, root[TURN]))
+
+
+@compiled
+def forget(search: Search) -> None:
+    frames.forget(search)
 
 
 @compiled
@@ -78,13 +82,18 @@ def begin(search: Search, state: Ints) -> None:
 def deepen(search: Search) -> bool:
     """Search one ply deeper. Returns whether that finished, and more could still be found."""
     tally, root = search.tally, search.frames[0]
-    ply, low, high = _variable(0), _variable(-MATE), _variable(MATE)
-    depth, in_check, is_settled = tally[DEPTH] + 1, checkers(root, root[TURN]) != 0, False
-    if depth >= SHALLOW and abs(tally[SCORE]) < WON:  # it is likely to stay near, which is quicker
-        alpha, beta = tally[SCORE] - MARGIN // 3, tally[SCORE] + MARGIN // 3
-        is_settled = alpha < _search(search, ply, depth, alpha, beta, in_check) < beta
-    if not (is_settled or frames.must_stop(search)):
-        _search(search, ply, depth, low, high, in_check)
+    depth, in_check = tally[DEPTH] + 1, checkers(root, root[TURN]) != 0
+    # The score is likely to stay near the last one, and a narrow window is quicker.
+    reach = MARGIN // 4 if depth >= SHALLOW and abs(tally[SCORE]) < WON else 2 * MATE
+    alpha, beta = max(tally[SCORE] - reach, -MATE), min(tally[SCORE] + reach, MATE)
+    while not frames.must_stop(search):
+        score, reach = _search(search, _variable(0), depth, alpha, beta, in_check), 2 * reach
+        if -MATE < alpha >= score:
+            alpha = max(score - reach, -MATE)
+        elif MATE > beta <= score:
+            beta = min(score + reach, MATE)
+        else:
+            break
     if frames.must_stop(search):
         return False
     tally[DEPTH] += 1
@@ -121,7 +130,8 @@ def _search(search: Search, ply: int, depth: int, alpha: int, beta: int, in_chec
         return guess
     if may_prune and depth >= 3 and guess >= beta and _may_pass(frame, ply):
         check = frames.descend(search, ply, PASS)
-        if -_search(search, ply + 1, depth - 4 - depth // 4, -beta, 1 - beta, check) >= beta:
+        less = 4 + depth // 4 + min((guess - beta) // (2 * MARGIN), 2)
+        if -_search(search, ply + 1, depth - less, -beta, 1 - beta, check) >= beta:
             return beta
 
     count = generate(frame, search.moves[ply]) if ply else search.tally[ROOT_MOVES]
@@ -132,20 +142,25 @@ def _search(search: Search, ply: int, depth: int, alpha: int, beta: int, in_chec
     enough = (3 + depth * depth) // (2 - is_improving) if hope > alpha else 0
     for tried in range(count):
         move = take_next(search.moves[ply], tried, count)
-        is_plain = not (in_check or is_promising(search.moves[ply, tried])) and best > -WON
-        is_hopeless = is_plain and may_prune and depth <= SHALLOW and tried >= enough
+        rank = rank_of(search.moves[ply, tried])
+        is_plain = not in_check and rank < KILLING and best > -WON
+        may_skip = is_plain and depth <= SHALLOW and (may_prune or ply > MATE_IN_TWO)
+        is_hopeless = may_skip and tried >= enough
         if is_hopeless and hope <= alpha:
             best = max(best, hope)
         if is_hopeless and ply > MATE_IN_TWO:
             break
+        is_unsafe = is_plain and loses_exchange(frame, move)
         check = frames.descend(search, ply, move)
-        if is_hopeless and not check:
+        if (is_hopeless or (may_skip and is_unsafe and depth <= 3)) and not check:
             continue
 
         score, less = alpha + 1, 0
-        if is_plain and depth >= 3 and tried > 1:
+        if is_plain and depth >= 3 and tried:
             less = _REDUCTIONS[min(depth, MOST_DEPTH - 1), min(tried, MOST_DEPTH - 1)]
-            less = min(max(less - is_main_line - check, 0), depth - 2)
+            less += 1 - is_improving + is_unsafe - is_main_line - check
+            less -= 0 if is_noisy(frame, move) else round(rank / MOST_HISTORY)
+            less = min(max(less, 0), depth - 2)
         if less:
             score = -_search(search, ply + 1, depth - 1 - less, -alpha - 1, -alpha, check)
         if score > alpha and (tried or not is_main_line):
@@ -173,20 +188,24 @@ def _search(search: Search, ply: int, depth: int, alpha: int, beta: int, in_chec
 @compiled
 def _quiesce(search: Search, ply: int, left: int, alpha: int, beta: int, in_check: bool) -> int:
     """The mover may keep the static score, unless in check, or try a capture that looks sound."""
-    frames.arrive(search, ply)
+    key = frames.arrive(search, ply)
     if frames.is_drawn(search, ply, in_check):
         return 0
+    _, _, bound, known = frames.look_up(search, ply, key)
+    if beta - alpha == 1 and _settles(bound, known, alpha, beta):
+        return known
     static = frames.appraise(search, ply)
     if not left or frames.must_stop(search) or (static >= beta and not in_check):
         return static
-    count = generate(search.frames[ply], search.moves[ply])
-    if not count:
+    frame, moves = search.frames[ply], search.moves[ply]
+    count = generate(frame, moves) if in_check else generate_noisy(frame, moves)
+    if not count and (in_check or not generate(frame, moves[:0])):
         return ply - MATE if in_check else 0
     count, best = rank_moves(search, ply, count, PASS, in_check), -MATE if in_check else static
     for tried in range(count):
-        check = frames.descend(search, ply, take_next(search.moves[ply], tried, count))
+        check = frames.descend(search, ply, take_next(moves, tried, count))
         best = max(best, -_quiesce(search, ply + 1, left - 1, -beta, -max(alpha, best), check))
-        if best >= beta:
+        if best >= beta or (in_check and best > -WON and tried >= 1):
             break
     return best
 
@@ -200,7 +219,7 @@ def _settles(bound: int, score: int, alpha: int, beta: int) -> bool:
 def _may_pass(frame: Ints, ply: int) -> bool:
     """Not where having to move may be the trouble: with only pawns, or against a mate in two."""
     officers = frame[SIDES + frame[TURN]] & ~(frame[KINDS + PAWN] | frame[KINDS + KING])
-    return ply > 1 and frame[REACHED] != PASS and officers != 0
+    return ply > 1 and frame[REACHED] != NONE and officers != 0
 
 
 @merged

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from sparring.envs.arrays import Array
 from sparring.players.networks.network import no_actions
-from sparring.players.nnue.evaluation import Evaluator, packed_inputs
+from sparring.players.networks.nnue import NNUE
+from sparring.players.nnue.evaluation import BITS, BODY, Evaluator, packed_boards, packed_views
 from sparring.players.nnue.player import expected_result, findings, room_for
 from sparring.players.nnue.search import ACTION, IS_QUIET, VALUE
 from sparring.players.player import Turns
@@ -23,11 +24,10 @@ from sparring.trainers.checkpoint import weights_in
 from sparring.trainers.learner import BatchLearner, Tensors
 from sparring.trainers.module import LEGAL
 from sparring.trainers.replay import Replaying
+from sparring.trainers.schedule import value_at
 from sparring.trainers.searching import SearchingRunner
 
 QUIET = "quiet"
-BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)  # of each byte
-MIRRORED = (BITS @ (128 >> np.arange(8))).astype(np.uint8)
 
 
 class NNUERunner(SearchingRunner):
@@ -43,7 +43,7 @@ class NNUERunner(SearchingRunner):
         places = (columns[LEGAL] == found[:, [ACTION]]).argmax(axis=1)
         return {
             Columns.ACTIONS: self.explored(places, turns, columns),
-            Columns.OBS: packed_inputs(states),
+            Columns.OBS: packed_boards(states),
             Columns.VF_PREDS: expected_result(found[:, VALUE]).astype(np.float32),
             QUIET: found[:, IS_QUIET] != 0,
         }
@@ -51,10 +51,13 @@ class NNUERunner(SearchingRunner):
 
 class NNUELearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
-        bits = torch.tensor(BITS, device=self.device)
+        bits = torch.tensor(BITS, dtype=torch.float32, device=self.device)
+        own, body = self.settings.nnue, self.network.get_submodule(BODY.rstrip("."))
+        assert isinstance(body, NNUE)
         for minibatch in self.in_order(batch):
+            body.shrink(min(own.weight_decay * value_at(own.learning_rate, self.progress), 1))
             inputs = bits.index_select(0, minibatch[Columns.OBS].flatten().int())
-            yield minibatch | {Columns.OBS: inputs.view(len(minibatch[LEGAL]), -1)}
+            yield minibatch | {Columns.OBS: inputs.view(len(minibatch[LEGAL]), 2, -1)}
 
     def compute_loss_for_module(self, *, batch: Tensors, fwd_out: Tensors, **_: Any) -> Tensor:
         """The cross-entropy, which unlike a squared error still tells won positions apart."""
@@ -68,13 +71,10 @@ class NNUETraining(Replaying):
     learner_class = NNUELearner
 
     def learn(self, columns: dict[str, Array]) -> dict[str, float]:
-        """Half the time a position is mirrored, left to right."""
         quiet = columns[QUIET]
         if not quiet.any():
             return {}
         fresh = {key: columns[key][quiet] for key in (Columns.OBS, Columns.VALUE_TARGETS)}
-        batch, figures, random = self.revisit(fresh, self.config.settings.nnue.reuse)
-        boards = batch[Columns.OBS]
-        turned = random.random(len(boards)) < 0.5
-        boards[turned] = MIRRORED[boards[turned]]
-        return figures | self.update(batch | {LEGAL: no_actions(len(boards))})
+        batch, figures, _ = self.revisit(fresh, self.config.settings.nnue.reuse)
+        views = packed_views(batch[Columns.OBS])
+        return figures | self.update(batch | {Columns.OBS: views, LEGAL: no_actions(len(views))})
