@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FOLDERS := configs envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install peers demo study test test-cluster lint bench
+.PHONY: install peers demo study test test-cluster test-install lint bench
 
 install: $(INSTALLED)
 
@@ -28,21 +28,25 @@ study: $(INSTALLED)
 	$(BIN)/python -m benchmarks.study
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # These start Ray clusters of several nodes, and so need a process of their own.
 test-cluster: $(INSTALLED)
 	$(BIN)/pytest tests/cluster/test_*.py
 
+# These build a wheel, and compile everything that they use afresh.
+test-install: $(INSTALLED)
+	$(BIN)/pytest tests/install/test_*.py
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring
-	ln -s $(foreach path,$(wildcard app/*.py) app/play app/uci $(FOLDERS),../../../$(path)) $(LINKS)/sparring
+	ln -s $(foreach path,$(wildcard app/*.py) app/cli app/play app/uci $(FOLDERS),../../../$(path)) $(LINKS)/sparring
 	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts search alphabeta ppo tables rate pool workers driver memory; do \
+	for name in random_play perft single_env startup solve mcts search alphabeta ppo learning tables rate pool workers driver memory; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

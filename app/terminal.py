@@ -56,7 +56,7 @@ class ProgressLine:
 
 @contextlib.contextmanager
 def progress_line(text: str) -> Iterator[ProgressLine]:
-    """Meanwhile, whatever a library prints goes to stderr, which keeps stdout for the result."""
+    """A `stoppable` block, in which prints go to stderr. That keeps stdout for the result."""
     console = Console(stderr=True)
     display = progress.Progress(
         progress.BarColumn(16),
@@ -66,7 +66,7 @@ def progress_line(text: str) -> Iterator[ProgressLine]:
         refresh_per_second=4,
         disable=not console.is_interactive,
     )
-    with contextlib.redirect_stdout(sys.stderr), display:
+    with stoppable(), contextlib.redirect_stdout(sys.stderr), display:
         yield ProgressLine(display, text)
 
 

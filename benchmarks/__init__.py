@@ -1,1 +1,1 @@
-"""Speed, as ratios to a peer measured in the same run. `make bench` runs them all."""
+"""Speed, where possible as a ratio to a peer. `make bench` runs all but `study` and `curve`."""

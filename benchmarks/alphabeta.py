@@ -7,7 +7,6 @@ quite the same work: Stockfish's network is far larger.
 
 import contextlib
 import itertools
-import shutil
 
 import chess
 import chess.engine
@@ -15,7 +14,7 @@ import chess.engine
 from benchmarks.timing import Work, pin_to_one_core, rates, reach
 from sparring.players import load
 from sparring.players.nnue.player import AlphaBetaPlayer
-from sparring.players.uci.player import DEBIANS_GAMES
+from sparring.players.uci.player import on_path
 from sparring.uci.commands import Position, unpacked
 
 TARGET, SECONDS, PLIES = 1_000_000, 0.1, 60
@@ -41,7 +40,7 @@ def main() -> None:
         OURS: lambda: player.analyse(player.prepare(next(ours).state), SECONDS).nodes
     }
     with contextlib.ExitStack() as stack:
-        if program := shutil.which("stockfish") or shutil.which("stockfish", path=DEBIANS_GAMES):
+        if program := on_path("stockfish"):
             peer = stack.enter_context(chess.engine.SimpleEngine.popen_uci(program))
             limit = chess.engine.Limit(time=SECONDS)
             contenders[peer.id["name"]] = lambda: peer.analyse(next(theirs).board, limit)["nodes"]

@@ -5,7 +5,6 @@ import sys
 import numpy as np
 
 from sparring.infra.tracking import client_for
-from sparring.league.pool.examiner import Strength
 from sparring.league.ratings.method import Method
 from sparring.league.ratings.scale import Scale
 from sparring.league.report.charts import Curve, minutes_axes
@@ -20,11 +19,8 @@ def main(run: str) -> None:
         snapshots, tally = store.snapshots(), store.tally()
     # Every snapshot beats `random`, which so says little. The last one makes a firmer zero.
     scale = Scale.of(names, tally, Method({snapshots[max(snapshots)].name: 0.0}))
-    rated = {
-        step: Strength.on(scale, scale.names.index(own.name))
-        for step, own in snapshots.items()
-        if own.name in scale.names
-    }
+    elos = scale.strengths()
+    rated = {step: elos[own.name] for step, own in snapshots.items() if own.name in elos}
     run_id = str(Checkpoint.read(store.folder).mlflow_run_id)
     history = client_for(home).get_metric_history(run_id, "train/steps_per_second")
     steps, speeds = np.array(sorted((point.step, point.value) for point in history)).T

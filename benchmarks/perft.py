@@ -1,12 +1,11 @@
 """Perft on one core, against Stockfish. Both count the last ply's moves without making them."""
 
-import os
-import shutil
 import subprocess
 
 from benchmarks.timing import compare, pin_to_one_core, rates
 from sparring.envs.chess.fen import START
 from sparring.envs.chess.perft import perft
+from sparring.players.uci.player import on_path
 
 KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
 DEPTHS = {START: 6, KIWIPETE: 5}
@@ -30,7 +29,7 @@ def theirs(engine: subprocess.Popen[str]) -> int:
 
 def main() -> None:
     pin_to_one_core()
-    program = shutil.which("stockfish", path=os.pathsep.join([*os.get_exec_path(), "/usr/games"]))
+    program = on_path("stockfish")
     if program is None:
         print(f"Perft nodes a second: {rates({'ours': ours}, seconds=1)['ours']:,.0f}")
         print("  No comparison: there is no stockfish on the PATH or in /usr/games.\n")

@@ -20,7 +20,7 @@ from sparring.envs.compiled import compiled
 from sparring.envs.registry import find_game
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import below, mix
-from sparring.envs.state import CHANCE, MOVERS, NOBODY, sole_mover
+from sparring.envs.state import CHANCE, MOVERS, NOBODY, copy_state, sole_mover
 
 BATCH_SIZES = (64, 256, 1_024, 4_096)
 STEPS_PER_CALL = 32
@@ -96,8 +96,7 @@ def _play_all(
             actions[seat] = legal[below(first_seed + row, count)]
             play(rules, state, actions, rewards)
             if state[MOVERS] == NOBODY:
-                for field in range(len(state)):
-                    state[field] = start[field]
+                copy_state(start, state)
                 state[CHANCE] = mix(first_seed, row)
                 rules.deal(state)
 

@@ -1,6 +1,6 @@
 """How long Forest's table takes to build, once compiled."""
 
-from benchmarks.timing import rates
+from benchmarks.timing import rates, within
 from sparring.envs.registry import find_game
 from sparring.players.solved import solver
 
@@ -11,9 +11,7 @@ def main() -> None:
     game = find_game("forest")
     classes = solver(game)(game).states
     seconds = classes / rates({"table": lambda: solver(game)(game).states}, seconds=1)["table"]
-    verdict = "met" if seconds < TARGET_SECONDS else "MISSED"
-    print(f"Forest's table: {classes:,} classes in {seconds:.3f} s")
-    print(f"  target under {TARGET_SECONDS} s: {verdict}\n")
+    within(f"Forest's table of {classes:,} classes", seconds, TARGET_SECONDS)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class _HalvesType(types.Type):
 
 @dataclass(frozen=True)
 class Halves:
-    """Each function takes one state row first, and is decorated with `compiled`."""
+    """Each function takes one state row first, and is compiled."""
 
     moves: Callable[[Ints, Ints, Floats, Bytes], int]
     """`(state, actions, points, features) -> count`: list the legal actions, and for each what it

@@ -1,8 +1,8 @@
 """The decorators for compiled functions: Numba, with a disk cache that stays fresh.
 
 Numba checks a cached function against its own file only, although the machine code holds copies of
-callees and constants from other files. Here it is checked against every module of ours that the
-file imports, directly or not.
+callees and constants from other files. Here it is checked against every module that the file
+imports, directly or not, from Sparring, its own package or its own folder.
 """
 
 import ast
@@ -70,7 +70,11 @@ class _Once(event.Listener):
 
 
 def _jit(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:  # neither its folder nor the home can be written to
+        return cast(Function, dispatcher)
     # The version is compared first, before anything that names our types is unpickled.
     dispatcher._cache._cache_file._version += _digest(function.__module__)
     dispatcher._cache.load_overload = functools.partial(_load, dispatcher._cache)
@@ -86,27 +90,38 @@ def _load(cache: Any, signature: Any, context: Any) -> Any:
 
 @functools.cache
 def _digest(module: str) -> str:
-    """A hash of the module's source, and of the modules of its package and ours that it uses."""
+    """A hash of the module's source, and of what it uses of ours, its package and its folder."""
     packages = {"sparring", module.partition(".")[0]}
+    folder = Path(sys.modules[module].__file__ or "").parent
     sources: dict[str, bytes] = {}
     pending = [module]
     while pending:
         name = pending.pop()
         if name not in sources:
             sources[name], imports = _read(name)
-            pending += (other for other in imports if other.partition(".")[0] in packages)
+            pending += (
+                m for m in imports if m.partition(".")[0] in packages or _lies_in(folder, m)
+            )
     # Code compiled without bounds checks must not answer for a run that asks for them.
     checks = str(numba.config.BOUNDSCHECK).encode()
     return hashlib.sha256(checks + b"".join(sources[name] for name in sorted(sources))).hexdigest()
 
 
+def _lies_in(folder: Path, module: str) -> bool:
+    """Whether it was imported from there, as the neighbours of a user's file are."""
+    place, file = folder.joinpath(*module.split(".")), getattr(sys.modules[module], "__file__", "")
+    return file in (f"{place}.py", str(place / "__init__.py"))
+
+
 @functools.cache
 def _read(module: str) -> tuple[bytes, list[str]]:
-    """A loaded module's source, and the loaded modules that its top level takes names from."""
+    """A loaded module's source, and the loaded modules that its top level imports."""
     source = Path(sys.modules[module].__file__ or "").read_bytes()
-    imports = []
+    imports: list[str] = []
     for node in ast.parse(source).body:
-        if isinstance(node, ast.ImportFrom) and node.module:
+        if isinstance(node, ast.Import):
+            imports += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
             for alias in node.names:
                 submodule = f"{node.module}.{alias.name}"
                 imports.append(submodule if submodule in sys.modules else node.module)

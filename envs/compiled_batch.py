@@ -9,7 +9,15 @@ from sparring.envs.batch import Batch
 from sparring.envs.compiled import allocating, compiled
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import below, mix
-from sparring.envs.state import CHANCE, MOVERS, NOBODY, STEPS, TRUNCATED, must_act
+from sparring.envs.state import (
+    CHANCE,
+    MOVERS,
+    NOBODY,
+    STEPS,
+    TRUNCATED,
+    copy_state,
+    must_act,
+)
 
 if TYPE_CHECKING:
     from sparring.envs.compiled_game import CompiledGame
@@ -59,9 +67,7 @@ def dealt(game: "CompiledGame", seeds: Ints) -> Ints:
 def _deal(rules: Rules, starts: Ints, seeds: Ints) -> Ints:
     states = np.empty((len(seeds), starts.shape[1]), np.int64)
     for row in range(len(seeds)):
-        start = starts[min(row, len(starts) - 1)]
-        for field in range(len(start)):
-            states[row, field] = start[field]
+        copy_state(starts[min(row, len(starts) - 1)], states[row])
         states[row, CHANCE] = mix(seeds[row], 0)
         rules.deal(states[row])
     return states

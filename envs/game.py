@@ -14,7 +14,7 @@ from sparring.envs.symmetries import Symmetries
 
 
 class Game(Options):
-    """One variant of a game: a `CompiledGame` of ours, or a user's environment."""
+    """One variant of a game: a `CompiledGame`, ours or a user's, or a user's environment."""
 
     endings: ClassVar[tuple[str, ...]]
     """The reasons why a game can end. The first is an illegal move."""

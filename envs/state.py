@@ -7,8 +7,8 @@ there is to know, options and the random stream included, so copying the row cop
 import numpy as np
 
 from sparring.envs.arrays import Floats, Ints
-from sparring.envs.compiled import compiled
-from sparring.envs.seeds import below
+from sparring.envs.compiled import compiled, merged
+from sparring.envs.seeds import below, mix
 
 MOVERS = 0  # bit s is set while seat s must act: both bits for a simultaneous move, none at the end
 STEPS = 1  # steps taken so far
@@ -26,6 +26,21 @@ def blank_state(size: int, movers: int = FIRST) -> Ints:
     state = np.zeros(size, np.int64)
     state[MOVERS] = movers
     return state
+
+
+@merged
+def copy_state(source: Ints, target: Ints) -> None:
+    for field in range(len(source)):
+        target[field] = source[field]
+
+
+@merged
+def fingerprint(state: Ints, salt: int) -> int:
+    """A hash of the position, by which a search tells the outcomes of chance apart."""
+    key = mix(salt, state[MOVERS])
+    for field in range(HEADER, len(state)):
+        key = mix(key, state[field])
+    return key
 
 
 @compiled
@@ -63,8 +78,14 @@ def settle(state: Ints, rewards: Floats, ending: int, result: int) -> None:
 
 @compiled
 def forfeit(state: Ints, offenders: int, rewards: Floats) -> None:
-    """The usual answer to a masked action: its player loses. If both offend at once, they draw."""
-    settle(state, rewards, ILLEGAL_MOVE, (offenders >> 1) - (offenders & 1))
+    """The usual answer to a masked action: the game ends, and of two seats the offender loses.
+
+    If both offend at once, they draw.
+    """
+    if len(rewards) == 1:
+        end(state, ILLEGAL_MOVE)
+    else:
+        settle(state, rewards, ILLEGAL_MOVE, (offenders >> 1) - (offenders & 1))
 
 
 @compiled

@@ -16,7 +16,8 @@ def lay_out(parent: Path) -> list[Path]:
         assert spec is not None
         assert spec.origin is not None
         target = parent.joinpath(*name.split("."))
-        shutil.copytree(Path(spec.origin).parent, target, ignore=unwanted, dirs_exist_ok=True)
+        if not target.exists():  # an installation has the folders inside the package
+            shutil.copytree(Path(spec.origin).parent, target, ignore=unwanted)
 
     installed = metadata.distribution("sparring")
     record = parent / f"sparring-{installed.version}.dist-info"

@@ -1,12 +1,10 @@
 """Recording a run in MLflow, whether or not MLflow is up at the time."""
 
-import itertools
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from sparring.infra import tracking
 from sparring.infra.errors import OutageError, ServiceError
@@ -16,8 +14,6 @@ from sparring.infra.outbox import Outbox, Point
 RETRY_SECONDS = 15.0  # at least. Trying never takes more than a tenth of the time
 MIRROR_SECONDS = 30.0  # at least. Copying never takes more than a twentieth
 MOST_METRICS, MOST_PARAMS = 1000, 100  # in one request
-
-Item = TypeVar("Item")
 
 log = logging.getLogger(__name__)
 
@@ -186,8 +182,8 @@ class Tracker:
             for key, value in self._params.items()
             if current.get(key) != str(value)
         ]
-        for batch in _batches(fresh, MOST_PARAMS):
-            self._client.log_batch(run_id, params=batch)
+        for start in range(0, len(fresh), MOST_PARAMS):
+            self._client.log_batch(run_id, params=fresh[start : start + MOST_PARAMS])
 
     def _reopen(self, run_id: str) -> bool:
         """Not if another copy of the run has got further: its files must not be replaced."""
@@ -232,9 +228,3 @@ def _metric_name(key: str) -> str:
 
 def _with_prefix(values: Mapping[str, str], prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
-
-
-def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while batch := list(itertools.islice(rest, size)):
-        yield batch

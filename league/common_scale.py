@@ -18,15 +18,14 @@ from sparring.envs.seeds import derive
 from sparring.league.findings import method_of
 from sparring.league.limits import MAX_COMPARED, MAX_RATED, check_count
 from sparring.league.matches import Block, play_block
-from sparring.league.pool.examiner import Strength
 from sparring.league.ratings.method import Method
-from sparring.league.ratings.scale import Scale
+from sparring.league.ratings.scale import Scale, Strength
 from sparring.league.ratings.scores import interval
 from sparring.league.ratings.tally import Tally
 from sparring.league.store import MAIN, Store
 from sparring.players.player import Player
-from sparring.players.registry import SnapshotOptions, load_file
 from sparring.players.runs import snapshot_path
+from sparring.players.trained import SnapshotOptions, load_file
 
 STAGES = (0.25, 0.5, 0.75, 1.0)  # the shares of each run at which it meets the others
 NEIGHBOURS = 4  # each run meets so many of those after it, round a ring
@@ -78,11 +77,11 @@ class CommonScale:
         if stores[0].game.seats == 1:
             for run in self.runs:
                 for player, scores in run.scores.items():
-                    self.strengths.setdefault(run.labels[player], Strength(*interval(scores)))
+                    self.strengths.setdefault(run.labels[player], interval(scores))
             return
         game = stores[0].game if isinstance(stores[0].game, CompiledGame) else game
         self.scale = scale = self._fit(self._across(games, game, network) if games else [])
-        self.strengths = {name: Strength.on(scale, place) for place, name in enumerate(scale.names)}
+        self.strengths = scale.strengths()
         if scale.groups.max():
             self.notes.append("No games join some of these runs, so their ratings do not compare.")
 

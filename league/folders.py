@@ -41,11 +41,13 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def room_in(folder: Path) -> Iterator[None]:
-    """Say so if the disk fills up. Every write is whole or absent, so nothing is harmed."""
+    """Say so if the disk is full or refuses. A write is whole or absent, so nothing is harmed."""
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
         code = error.errno if isinstance(error, OSError) else error.sqlite_errorname
+        if isinstance(error, OSError) and code in (errno.EACCES, errno.EROFS):
+            raise InputError(f"Cannot use {error.filename or folder}: {error.strerror}.") from None
         if code not in FULL:
             raise
         raise InputError(

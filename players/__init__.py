@@ -1,4 +1,4 @@
-"""Whatever picks a move: baselines, solved tables, search and network snapshots."""
+"""Whatever picks a move: baselines, solved tables, search, snapshots and UCI engines."""
 
 from sparring.players.player import Player
 from sparring.players.registry import load

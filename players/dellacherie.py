@@ -6,6 +6,7 @@ import numpy as np
 
 from sparring.envs.arrays import Ints
 from sparring.envs.compiled import allocating, compiled
+from sparring.envs.state import copy_state
 from sparring.envs.tetris.pieces import HEIGHTS
 from sparring.envs.tetris.rules import COLUMNS, PIECE, ROWS, drop, grid_of, resting_top
 from sparring.players.player import Player, Turns
@@ -25,8 +26,7 @@ def _choose(states: Ints, legal: Ints, counts: Ints, rows: Ints) -> Ints:
     for index, row in enumerate(rows):
         best = -math.inf
         for action in legal[row, : counts[row]]:
-            for field in range(len(after)):
-                after[field] = states[row, field]
+            copy_state(states[row], after)
             rotation, x = divmod(action, after[COLUMNS])
             landing_height = resting_top(after, rotation, x) - HEIGHTS[after[PIECE], rotation] / 2
             lines, eroded = drop(after, rotation, x)

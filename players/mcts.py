@@ -21,7 +21,16 @@ from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.game import Game
 from sparring.envs.rules import Rules, play
 from sparring.envs.seeds import mix
-from sparring.envs.state import CHANCE, HEADER, MOVERS, NOBODY, SCORE, must_act, roll
+from sparring.envs.state import (
+    CHANCE,
+    MOVERS,
+    NOBODY,
+    SCORE,
+    copy_state,
+    fingerprint,
+    must_act,
+    roll,
+)
 from sparring.players.player import PolicyPlayer, Thought, Turns, normalised, one_hot
 from sparring.players.sampling import draw
 
@@ -110,8 +119,7 @@ def _search_all(
         tally[LOWEST], tally[HIGHEST] = (-1, 1) if len(tree.actions) == 2 else (2**62, -(2**62))
         _add_node(tree, 0, NONE)
         for simulation in range(len(tree.nodes) - 1):
-            for field in range(len(tree.state)):
-                tree.state[field] = states[row, field]
+            copy_state(states[row], tree.state)
             tree.state[CHANCE] = mix(seeds[row], simulation)
             _descend(rules, tree, chance)
             _roll_out(rules, tree)
@@ -144,9 +152,7 @@ def _descend(rules: Rules, tree: Tree, chance: bool) -> None:
         tree.nodes[node, VISITS] += 1
         play(rules, state, tree.actions, tree.rewards)
         if chance:
-            outcome = mix(outcome, state[MOVERS])
-            for field in range(HEADER, len(state)):
-                outcome = mix(outcome, state[field])
+            outcome = fingerprint(state, outcome)
 
         node = tree.edges[edge, CHILD]
         while node != NONE and tree.nodes[node, OUTCOME] != outcome:

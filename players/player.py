@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from sparring.envs.adapters.base import AGENTS, ONLY_ROW, GameEnv
 from sparring.envs.arrays import Array, Bools, Floats, Ints
@@ -15,8 +16,13 @@ from sparring.envs.errors import InputError, unknown
 from sparring.envs.foreign.batch import ForeignBatch
 from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
+from sparring.envs.options import Options
 from sparring.envs.seeds import derive
 from sparring.players.sampling import draw
+
+
+class PlayerOptions(Options):
+    name: str | None = Field(default=None, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
 
 
 class ForfeitError(InputError):
@@ -71,7 +77,7 @@ class Turns:
         return self.batch.listed(self.rows, self.seats)
 
     def named(self, names: Iterable[str]) -> Ints:
-        """For each turn, the legal action that has its name. Only our own games have names."""
+        """For each turn, the legal action that has its name. Only compiled games have names."""
         game = self.batch.game
         assert isinstance(game, CompiledGame)
         actions = [

@@ -1,31 +1,27 @@
 """Players by spec: `KIND[:ARGUMENT][,option=value...]`, a run, a snapshot, an engine or a file."""
 
-import dataclasses
 import pkgutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-from pydantic import Field
+from typing import NamedTuple
 
 from sparring.envs import shipped
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.errors import InputError, unknown
 from sparring.envs.foreign.game import ForeignGame
 from sparring.envs.game import Game
-from sparring.envs.options import Options, plain_value, split_commas, split_pairs
+from sparring.envs.options import plain_value, split_commas, split_pairs
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
 from sparring.envs.user_code import anchored, names_a_file
-from sparring.players.afterstates.player import AfterstatePlayer
 from sparring.players.champions import CHAMPION, champion_path
 from sparring.players.copying_mcts import CopyingMctsPlayer
 from sparring.players.mcts import MAX_SIMULATIONS, MctsPlayer
-from sparring.players.player import Player
+from sparring.players.player import Player, PlayerOptions
 from sparring.players.runs import PathLike, RunIndex, absolute, find_home, list_runs, snapshot_path
-from sparring.players.search.terms import MAX_SIMULATIONS as MAX_GUIDED
-from sparring.players.snapshot import MAX_DEPTH, MAX_NODES, SUFFIX, Snapshot
+from sparring.players.snapshot import SUFFIX
 from sparring.players.solved import TablePlayer
+from sparring.players.trained import SnapshotOptions, load_file
 from sparring.players.uniform import RandomPlayer
 from sparring.players.users import UsersPlayer
 
@@ -70,23 +66,8 @@ BUILT_IN = {
         baseline_of="tetris",
     ),
 }
-SEARCH_OPTIONS = ("sims", "depth", "nodes", "ms", "root", "sample")
 RESERVED = {*BUILT_IN, CHAMPION, "uci"}
 """Names that no run may take."""
-
-
-class PlayerOptions(Options):
-    name: str | None = Field(default=None, min_length=1, max_length=200, pattern=r"^\P{Cc}*$")
-
-
-class SnapshotOptions(PlayerOptions):
-    sample: bool | None = None
-    network: str | None = None
-    sims: int | None = Field(default=None, ge=0, le=MAX_GUIDED)
-    root: Literal["puct", "gumbel"] | None = None
-    depth: int | None = Field(default=None, ge=1, le=MAX_DEPTH)
-    nodes: int | None = Field(default=None, ge=1, le=MAX_NODES)
-    ms: int | None = Field(default=None, ge=1, le=10**8)
 
 
 def load(
@@ -134,10 +115,13 @@ def load_all(spec: str, game: Game, home: Path) -> list[Player]:
     return list(players.values())
 
 
-def baselines(game: Game) -> list[Player]:
+def baseline_names(game: Game) -> list[str]:
     """`random`, and the game's own simple players."""
-    own = [name for name, entry in BUILT_IN.items() if entry.baseline_of == game.name]
-    return [load(name, game) for name in ["random", *own]]
+    return ["random", *(name for name, own in BUILT_IN.items() if own.baseline_of == game.name)]
+
+
+def baselines(game: Game) -> list[Player]:
+    return [load(name, game) for name in baseline_names(game)]
 
 
 def _outsider(head: str, game: Game, options: dict[str, str]) -> dict[str, Player]:
@@ -182,56 +166,3 @@ def snapshot_paths(head: str, game: Game, home: Path) -> dict[str, Path]:
         raise unknown("player", head, [*usages, CHAMPION, *(run + at + which for run in runs)])
     steps = RunIndex.read(home / run_id).select(run_id, which if at else "latest")
     return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
-
-
-def load_file(path: Path, game: Game, options: SnapshotOptions) -> Player:
-    """The player of a snapshot file. A user's own `network` runs only if it is named here."""
-    snapshot, network = Snapshot.read(path), options.network
-    _check_search(path, snapshot, game, options)
-    if not snapshot.suits(game):
-        raise InputError(
-            f"{path} was trained for {snapshot.game.spec}, and cannot play {game.spec}."
-        )
-    if snapshot.architecture.is_users != bool(network):
-        if network:
-            raise InputError(f"{path} has one of Sparring's own networks: leave out network.")
-        raise InputError(
-            f"{path} needs the code of its network. If you trust that, add "
-            f",network={snapshot.architecture.kind} to the player."
-        )
-    if network:
-        architecture = snapshot.architecture.model_copy(update={"kind": network})
-        snapshot = dataclasses.replace(snapshot, architecture=architecture)
-    try:
-        return player_of(snapshot, game, options)
-    except RuntimeError:
-        raise InputError(f"The weights in {path} do not fit the network that it names.") from None
-
-
-def _check_search(path: Path, snapshot: Snapshot, game: Game, options: SnapshotOptions) -> None:
-    own = {"nodes", "ms"} if snapshot.architecture.is_nnue else {"sims", "root", "sample"}
-    own = {"depth"} if snapshot.depth else own
-    if foreign := [key for key in SEARCH_OPTIONS if key not in own and getattr(options, key)]:
-        usable = " or ".join(f"{key}=N" for key in SEARCH_OPTIONS[:4] if key in own)
-        raise InputError(f"{path} does not take {foreign[0]}. It looks ahead with {usable}.")
-    if options.sims and not isinstance(game, CompiledGame):
-        raise InputError(f"sims needs a compiled game, which {game.name} is not. Leave it out.")
-    if options.sims and snapshot.discount is None:
-        raise InputError(f"{path} has learned no values to search with. Leave out sims.")
-    if options.root and (game.simultaneous or not options.sims):
-        raise InputError("root is for a search with sims, in a game of turns. Leave it out.")
-
-
-def player_of(snapshot: Snapshot, game: Game, options: SnapshotOptions) -> Player:
-    if snapshot.depth is not None:
-        return AfterstatePlayer(game, snapshot, options.depth or snapshot.depth)
-    if snapshot.architecture.is_nnue:
-        from sparring.players.nnue.player import AlphaBetaPlayer
-
-        return AlphaBetaPlayer(game, snapshot, options.nodes, options.ms)
-    from sparring.players.networks.player import NetworkPlayer, SearchingPlayer  # and so torch
-
-    if options.sims:
-        gumbel = options.root == "gumbel"
-        return SearchingPlayer(game, snapshot, options.sample, options.sims, gumbel)
-    return NetworkPlayer(game, snapshot, options.sample)

@@ -1,7 +1,7 @@
 """A snapshot: a policy frozen at one step of training, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ class Snapshot:
     sample: bool
     """Whether it draws its moves from the policy, rather than playing the likeliest."""
     weights: Mapping[str, Array]
+    _: KW_ONLY
     discount: float | None = 1.0
     """From one step to the next, in its values and so in a search. None if it has no values."""
     command: str | None = None
@@ -36,9 +37,13 @@ class Snapshot:
     nodes: int | None = None
     """If it is an evaluation for alpha-beta, the nodes that it searches by default."""
 
+    @property
+    def values_afterstates(self) -> bool:
+        return self.depth is not None
+
     def suits(self, game: Game) -> bool:
         """Whether it can play that variant."""
-        return (game.plays_like if self.depth is None else game.scores_like)(self.game)
+        return (game.scores_like if self.values_afterstates else game.plays_like)(self.game)
 
     def write(self, path: Path) -> None:
         fields = {

@@ -1,7 +1,6 @@
 """An algorithm with a network: the runners gather steps, and a learner group descends on them."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -30,9 +29,9 @@ class GradientDescent(SelfPlay):
             self._ask_learners(lambda learner: learner.join_team(place))
             self.load_tensors(self.tensors())  # each has drawn weights of its own
 
-    @abstractmethod
     def learn(self, columns: dict[str, Array]) -> dict[str, float]:
         """Make use of one iteration's samples, by way of `update`, and return figures to log."""
+        return self.update(columns)
 
     def update(self, columns: dict[str, Array]) -> dict[str, float]:
         """Have the learners go through a batch. They share it out in turn, like cards."""

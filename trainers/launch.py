@@ -1,4 +1,4 @@
-"""`train`: everything that can be refused is checked here, before Ray starts or a file changes."""
+"""`train`: the config and the run's folder are checked here, before Ray starts."""
 
 import logging
 import re

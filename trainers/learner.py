@@ -21,9 +21,9 @@ from torch import Tensor
 from sparring.envs.seeds import mix
 from sparring.infra.workers import keep_to_one_thread
 from sparring.players.networks.network import Network
-from sparring.trainers.placement import Team
 from sparring.trainers.schedule import value_at
 from sparring.trainers.settings import Settings
+from sparring.trainers.team import Team
 
 SLOW = "slow_network"
 UNIT_RATE = 0.05  # how far an iteration moves the unit of value towards the size of the returns

@@ -17,9 +17,9 @@ from sparring.league.pool.snapshots import Pool
 from sparring.league.report import write_report
 from sparring.league.store import MAIN, Store
 from sparring.players.player import Player
-from sparring.players.registry import SnapshotOptions, player_of
 from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
+from sparring.players.trained import SnapshotOptions, player_of
 from sparring.trainers import checkpoint
 from sparring.trainers.algorithm import SelfPlay
 from sparring.trainers.checkpoint import Checkpoint, ExploiterState, weights_in, write_replay
@@ -202,12 +202,14 @@ class Loop:
 
     def _snapshot(self, step: int, weights: Mapping[str, Array]) -> Snapshot:
         game, settings = self._plan.game, self._plan.settings
-        fields = settings.network, step, settings.seed, settings.samples(game), weights
         has_values = settings.algorithm != "dqn" or settings.dqn.dueling
-        discount = settings.discount(game) if has_values else None
-        depth = 1 if settings.learns_afterstates else None
-        nodes = settings.nnue.nodes if settings.network.is_nnue else None
-        return Snapshot(game, *fields, discount, None, depth, settings.learns_a_policy, nodes)
+        return Snapshot(
+            *(game, settings.network, step, settings.seed, settings.samples(game), weights),
+            discount=settings.discount(game) if has_values else None,
+            depth=1 if settings.learns_afterstates else None,
+            has_policy=settings.learns_a_policy,
+            nodes=settings.nnue.nodes if settings.network.is_nnue else None,
+        )
 
     def _freeze(self) -> Player:
         """The main policy as it is now. PPO's draws its moves, as it does when it learns."""

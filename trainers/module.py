@@ -23,6 +23,3 @@ class MaskedModule(TorchRLModule):
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         logits, values = self.network(batch[Columns.OBS], batch[LEGAL])
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.VF_PREDS: values}
-
-    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return self._forward(batch)

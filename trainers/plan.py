@@ -82,7 +82,7 @@ class Plan:
         if more or self.folder.resolve() in path.resolve().parents:
             raise InputError("init_from must name one snapshot, from outside the run itself.")
         snapshot = Snapshot.read(path)
-        if (snapshot.depth is not None) != self.settings.learns_afterstates:
+        if snapshot.values_afterstates != self.settings.learns_afterstates:
             raise InputError(f"Only one of {spec} and this run values afterstates. Name another.")
         if network.is_users and snapshot.architecture.is_users:
             snapshot = replace(snapshot, architecture=network)  # only the config's file may run
@@ -92,7 +92,7 @@ class Plan:
         from sparring.players.networks.player import restore
 
         try:
-            (restore if snapshot.depth is None else values_of)(self.game, snapshot)
+            (values_of if snapshot.values_afterstates else restore)(self.game, snapshot)
         except RuntimeError:
             raise InputError(
                 f"{spec} was trained for {snapshot.game.spec}, and does not fit {self.game.spec}."

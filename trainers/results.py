@@ -25,7 +25,7 @@ class TrainResult:
     games: int
     """The training games that have finished."""
     seconds: float
-    """Training time since the run began, rating and saving included."""
+    """Training time since the run began, with the rating and saving between iterations."""
     steps_per_second: float
     snapshots: int
     elo: float | None

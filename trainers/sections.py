@@ -121,7 +121,7 @@ class AlphaZeroSettings(SearchLearning):
     value_weight: float = Field(default=1.0, ge=0)
     """The weight of the value loss."""
     augment: bool = True
-    """Whether it is turned by a random one of the game's symmetries each time."""
+    """Whether a step is turned by a random one of the game's symmetries each time."""
 
 
 class AfterstateSettings(Learning):

@@ -7,6 +7,7 @@ from typing import Any
 
 from sparring.envs.registry import find_game
 from sparring.envs.seeds import check_seed
+from sparring.infra.tracking import client_for
 from sparring.league.folders import contents, empty, sole_writer
 from sparring.league.limits import MAX_COMPARED, check_count
 from sparring.league.report import write_comparison
@@ -14,6 +15,7 @@ from sparring.league.store import Store
 from sparring.players.runs import PathLike, find_home
 from sparring.trainers import checkpoint
 from sparring.trainers.checkpoint import Checkpoint, is_run
+from sparring.trainers.crew import hired
 from sparring.trainers.launch import (
     check_mode,
     check_vacant,
@@ -59,7 +61,7 @@ def train_seeds(
             check_vacant(folder, force)
     if force:
         flags = {key: v for key, v in {"time": time, "workers": workers}.items() if v is not None}
-        _clear(list(folders.values()), read_recipe(str(config)) | changes | flags)
+        _clear(list(folders.values()), read_recipe(str(config)) | changes | flags, address)
 
     runs: list[TrainResult] = []
     common: dict[str, Any] = {"workers": workers, "address": address, "on_progress": on_progress}
@@ -94,10 +96,18 @@ def seed_ids(
     return {check_seed(seed): f"{stem}-seed{seed}" for seed in range(first, first + count)}
 
 
-def _clear(folders: list[Path], values: Values) -> None:
-    """Delete the later runs at once, or a resume would take them for this config's."""
-    for folder in folders:
-        new_plan(values, folder)  # so that a mistake deletes nothing
-    for folder in filter(contents, folders[1:]):
-        with sole_writer(folder):
+def _clear(folders: list[Path], values: Values, address: str | None) -> None:
+    """Delete the later runs at once, or a resume would take them for this config's.
+
+    But first try all that could keep the first run from starting.
+    """
+    plans = [new_plan(values, folder) for folder in folders]
+    if not (later := list(filter(contents, folders[1:]))):
+        return
+    client_for(folders[0].parent)
+    with contextlib.ExitStack() as stack:
+        for folder in filter(contents, folders):
+            stack.enter_context(sole_writer(folder))
+        stack.enter_context(hired(plans[0].settings, address))
+        for folder in later:
             empty(folder, checkpoint.FILE)

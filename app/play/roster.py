@@ -16,7 +16,7 @@ from sparring.league.ratings.scores import readable_score
 from sparring.league.store import FILE, MAIN, Store
 from sparring.play.scenes import STAGES, Stage
 from sparring.players.champions import CHAMPION, champion_path, crowned
-from sparring.players.registry import BUILT_IN
+from sparring.players.registry import baseline_names
 from sparring.players.runs import RunIndex, list_runs, snapshot_path
 from sparring.players.snapshot import Snapshot
 from sparring.players.solved import exact_measure
@@ -90,7 +90,7 @@ def _built_in(game: CompiledGame, is_usual: bool) -> list[Entry]:
         entries.append(Entry(CHAMPION, "Champion", ""))
         for level, nodes in LEVELS.items() if champion.nodes else ():
             entries.append(Entry(f"{CHAMPION},nodes={nodes}", f"Champion, {level}", ""))
-    names = ["random", *(name for name, own in BUILT_IN.items() if own.baseline_of == game.name)]
+    names = baseline_names(game)
     names += [f"mcts:{count}" for count in SIMULATIONS if is_usual]
     names += ["table"] if exact_measure(game) else []
     return entries + [Entry(name, name, "Baselines") for name in names]

@@ -93,7 +93,8 @@ class Session:
         """Compiling must not happen on the clock."""
         if not self._is_warm:
             self._is_warm, self._position = True, Position.read(["startpos"])
-            start = Position.read(["startpos", "moves", unpacked(packed(FIRST_MOVE)).uci()])
+            move = unpacked(packed(FIRST_MOVE))  # which compiles both
+            start = Position.read(["startpos", "moves", move.uci()])
             if isinstance(self._player, AlphaBetaPlayer):
                 self._player.prepare(start.state)
             else:

@@ -5,7 +5,7 @@ import numpy as np
 from sparring.envs.afterstates import Halves
 from sparring.envs.arrays import Bytes, Floats, Ints
 from sparring.envs.compiled import allocating, compiled
-from sparring.envs.state import end
+from sparring.envs.state import copy_state, end
 from sparring.envs.tetris.pieces import DISTINCT
 from sparring.envs.tetris.rules import (
     COLUMNS,
@@ -63,8 +63,7 @@ def moves(state: Ints, actions: Ints, points: Floats, features: Bytes) -> int:
     for place in range(legal(state, 0, actions)):
         rotation, x = divmod(actions[place], columns)
         if rotation < DISTINCT[state[PIECE]]:
-            for field in range(len(state)):
-                after[field] = state[field]
+            copy_state(state, after)
             actions[count], points[count] = actions[place], POINTS[drop(after, rotation, x)[0]]
             describe(after, features[count])
             count += 1

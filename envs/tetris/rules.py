@@ -11,7 +11,6 @@ from sparring.envs.compiled import compiled, inlined
 from sparring.envs.rules import Rules
 from sparring.envs.state import (
     HEADER,
-    ILLEGAL_MOVE,
     MOVERS,
     SCORE,
     STEPS,
@@ -138,11 +137,6 @@ def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
 
 
 @compiled
-def foul(state: Ints, offenders: int, rewards: Floats) -> None:
-    end(state, ILLEGAL_MOVE)
-
-
-@compiled
 def observe(state: Ints, seat: int, out: Bytes) -> None:
     """One row of int32: the grid, the piece in its box, and the step count."""
     seen, grid = out.view(np.int32), grid_of(state)
@@ -154,4 +148,4 @@ def observe(state: Ints, seat: int, out: Bytes) -> None:
     seen[len(grid) + BOX * BOX] = state[STEPS]
 
 
-RULES = Rules(legal, apply, observe, deal, foul)
+RULES = Rules(legal, apply, observe, deal)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from statistics import fmean
-from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +12,7 @@ from sparring.envs.seeds import derive
 from sparring.league.findings import method_of
 from sparring.league.matches import Block, GameRecord, play_block
 from sparring.league.pool.belief import Belief
-from sparring.league.ratings.scale import Z95, Scale
+from sparring.league.ratings.scale import Z95, Scale, Strength
 from sparring.league.ratings.scores import interval, mean_facts
 from sparring.league.ratings.tally import Tally
 from sparring.league.store import Store
@@ -37,22 +36,9 @@ class RatingSettings(Options):
     """The most of the run's time that rating may take. With 1, every snapshot is rated."""
 
 
-class Strength(NamedTuple):
-    """Elo or a mean score, with its 95% interval."""
-
-    figure: float
-    low: float
-    high: float
-
-    @classmethod
-    def on(cls, scale: Scale, player: int) -> Self:
-        estimate = scale.estimate(player)
-        return cls(estimate.elo, estimate.low, estimate.high)
-
-
 def strengths_in(store: Store) -> dict[int, Strength]:
     """Of everyone who has played, by id."""
-    means = {id_: Strength(*interval(own)) for id_, own in store.scores_by_player().items()}
+    means = {id_: interval(own) for id_, own in store.scores_by_player().items()}
     return means | _elos(store, store.tally())
 
 
@@ -61,7 +47,7 @@ def _elos(store: Store, tally: Tally) -> dict[int, Strength]:
         return {}
     ids = {entrant.name: entrant.id for entrant in store.players()}
     scale = Scale.of(list(ids), tally, method_of(store))
-    return {ids[name]: Strength.on(scale, place) for place, name in enumerate(scale.names)}
+    return {ids[name]: own for name, own in scale.strengths().items()}
 
 
 class Examiner:
@@ -156,7 +142,7 @@ class Examiner:
 
     def _refit(self) -> None:
         for player in self._scores.keys() - self.strengths.keys():
-            self.strengths[player] = Strength(*interval(self._scores[player]))
+            self.strengths[player] = interval(self._scores[player])
         self.strengths |= _elos(self._store, self._tally)
 
     def _summary(self, played: Played) -> dict[str, float]:

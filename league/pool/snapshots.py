@@ -6,9 +6,9 @@ from sparring.league.pool.examiner import Examiner, RatingSettings
 from sparring.league.store import MAIN, Store
 from sparring.players.architecture import Architecture
 from sparring.players.player import Player
-from sparring.players.registry import SnapshotOptions, load_file
 from sparring.players.runs import RunIndex, snapshot_path
 from sparring.players.snapshot import Snapshot
+from sparring.players.trained import SnapshotOptions, load_file
 
 
 class Pool:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import astuple, dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -16,6 +16,14 @@ from sparring.league.ratings.tally import Tally
 
 ELO = 400 / math.log(10)  # points for each unit of strength
 Z95 = 1.959964
+
+
+class Strength(NamedTuple):
+    """Elo or a mean score, with its 95% interval."""
+
+    figure: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,9 @@ class Scale:
 
     def estimate(self, player: int) -> Estimate:
         return Estimate.around(self.elos[player], self.covariance[player, player])
+
+    def strengths(self) -> dict[str, Strength]:
+        return {name: Strength(*astuple(self.estimate(n))) for n, name in enumerate(self.names)}
 
     def gap(self, player: int, other: int) -> Estimate:
         """How far one is above another. It is often surer than the rating of either."""

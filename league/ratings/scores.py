@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from sparring.envs.arrays import Floats
 from sparring.envs.game import Game
+from sparring.league.ratings.scale import Strength
 from sparring.league.ratings.standings import Standings
 
 
@@ -50,11 +51,11 @@ def score_standings(names: Sequence[str], scores: Floats) -> Standings[MeanScore
     return Standings(games=int(played.sum()), players=players, notes=notes)
 
 
-def interval(scores: Floats) -> tuple[float, float, float]:
+def interval(scores: Floats) -> Strength:
     """The mean, and the ends of its 95% interval."""
     mean, count = float(scores.mean()), len(scores)
     margin = stdtrit(count - 1, 0.975) * scores.std(ddof=1) / count**0.5 if count > 1 else 0.0
-    return mean, mean - float(margin), mean + float(margin)
+    return Strength(mean, mean - float(margin), mean + float(margin))
 
 
 def mean_facts(game: Game, facts: Sequence[Mapping[str, int]]) -> dict[str, float]:

@@ -26,7 +26,8 @@ def histograms(store: Store, players: Sequence[Entrant]) -> Iterator[Histogram]:
         values = sorted({value for own in counts.values() for value in own})
         meaning = "The share of each player's games, in percent."
         yield Histogram(fact, title, meaning, list(map(str, values)), _columns(counts, values))
-    if game.simultaneous and game.action_count <= MOST_COLUMNS:
+    opens_itself = game.simultaneous and not store.settings["opening_steps"]
+    if opens_itself and game.action_count <= MOST_COLUMNS:
         actions = range(game.action_count)
         yield Histogram(
             "opening-mix",

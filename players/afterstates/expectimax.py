@@ -9,12 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from sparring.envs.afterstates import Halves
-from sparring.envs.arrays import Bytes, Floats, Ints
+from sparring.envs.arrays import Bytes, Floats, Ints, in_parts
 from sparring.envs.compiled import allocating
 from sparring.envs.game import Game
-from sparring.envs.state import MOVERS
+from sparring.envs.state import MOVERS, copy_state
 from sparring.players.afterstates.moves import Moves, best_moves, best_of, moves_from
-from sparring.players.search.terms import copy_state, in_parts
 
 WIDTH_AT_ROOT, WIDTH = 3, 2  # the moves that are followed
 MOVES_AT_ONCE = 8_192  # which bounds the memory, and keeps the work in the processor's cache

@@ -7,7 +7,6 @@ import dataclasses
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,12 @@ if len(sys.argv) not in (3, 4):
 source, command = Path(sys.argv[1]), sys.argv[2]
 snapshot = dataclasses.replace(Snapshot.read(source), command=command)
 if sys.argv[3:]:
-    effort: dict[str, Any] = {"nodes" if snapshot.nodes else "depth": int(sys.argv[3])}
-    snapshot = dataclasses.replace(snapshot, **effort)
+    if snapshot.architecture.is_nnue:
+        snapshot = dataclasses.replace(snapshot, nodes=int(sys.argv[3]))
+    elif snapshot.values_afterstates:
+        snapshot = dataclasses.replace(snapshot, depth=int(sys.argv[3]))
+    else:
+        sys.exit("This snapshot has no default depth or nodes: leave out EFFORT.")
 if snapshot.architecture.is_tables:  # an error of a few points in a value of many thousands
     with np.errstate(over="raise"):
         halved = {VALUES: snapshot.weights[VALUES].astype(np.float16)}

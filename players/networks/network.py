@@ -7,12 +7,11 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
 
-from sparring.envs.arrays import Array, Floats
+from sparring.envs.arrays import Array, Floats, in_parts
 from sparring.envs.game import Game
 from sparring.players.architecture import Architecture
 from sparring.players.networks.bodies import BODIES, Task, Users
 from sparring.players.nnue.evaluation import INPUTS
-from sparring.players.search.terms import in_parts
 
 MASKED = -1e9  # a logit whose chance is exactly 0. Unlike -inf, it leaves entropies finite
 ROWS_IN_CACHE = 2_048

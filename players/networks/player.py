@@ -1,4 +1,4 @@
-"""The player that a snapshot becomes."""
+"""Playing by a network's policy or values, with or without a search."""
 
 from typing import Any
 
@@ -101,6 +101,6 @@ class SearchingPlayer(NetworkPlayer):
 def restore(game: Game, snapshot: Snapshot) -> Network:
     """The snapshot's network. Raises `RuntimeError` if its weights do not fit the game."""
     with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's stream
-        network = Network(game, snapshot.architecture, snapshot.depth is not None)
+        network = Network(game, snapshot.architecture, snapshot.values_afterstates)
     network.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
     return network.eval()

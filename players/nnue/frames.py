@@ -27,6 +27,7 @@ MOST_PLIES = 96
 MATE = 30_000  # less the plies to it
 WON = MATE - MOST_PLIES
 PASS = 0  # as a move
+FADING_FROM = 24  # plies without a capture or a pawn's move
 GESTURES = 12 * 64
 MOST_REPLIES = 2**19
 
@@ -133,12 +134,13 @@ def arrive(search: Search, ply: int) -> int:
 def appraise(search: Search, ply: int) -> int:
     """Bring the frame's sums up to date, and return its static score.
 
-    That fades as the fifty moves run out, so the side that is ahead makes progress.
+    That fades as the fifty moves run out, so the side that is ahead makes progress. It does not
+    fade in ordinary play, where learning from it would compound the loss.
     """
     frame, sums = search.frames[ply], search.sums
     if ply:
         update(search.net, search.frames[ply - 1], frame, sums[ply - 1], sums[ply])
-    fading = 1 - min(frame[CLOCK], FIFTY_MOVES) / (2 * FIFTY_MOVES)
+    fading = 1 - min(max(frame[CLOCK] - FADING_FROM, 0), FIFTY_MOVES) / (2 * FIFTY_MOVES)
     static = frame[STATIC] = int(fading * evaluate(search.net, frame, sums[ply]))
     return static
 

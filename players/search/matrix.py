@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.envs.arrays import Floats, Ints
+from sparring.envs.arrays import Floats, Ints, in_parts
 from sparring.envs.compiled import allocating, compiled
 from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
 from sparring.envs.seeds import mix
-from sparring.envs.state import CHANCE, MOVERS, NOBODY
+from sparring.envs.state import CHANCE, MOVERS, NOBODY, copy_state
 from sparring.players.player import Turns
 from sparring.players.sampling import draw
-from sparring.players.search.terms import Effort, Judge, Verdict, copy_state, in_parts, look_past
+from sparring.players.search.terms import Effort, Judge, Verdict, look_past
 
 MOST_PAIRS, MOST_JUDGED = 2**20, 2**13  # at a time
 OVER = -1

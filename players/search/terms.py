@@ -1,6 +1,6 @@
 """What a search is given, and what it finds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -52,11 +52,6 @@ class Verdict(NamedTuple):
         )
 
 
-def in_parts(count: int, most: int) -> Sequence[slice]:
-    most = max(most, 1)
-    return [slice(start, start + most) for start in range(0, count, most)]
-
-
 @merged
 def look_past(rules: Rules, state: Ints, actions: Ints, rewards: Floats) -> float:
     """Take a step, and return what it earns seat 0.
@@ -71,9 +66,3 @@ def look_past(rules: Rules, state: Ints, actions: Ints, rewards: Floats) -> floa
     if len(actions) == 1:
         return float(rewards[0])
     return 0.0 if state[MOVERS] else float(state[SCORE])
-
-
-@merged
-def copy_state(source: Ints, target: Ints) -> None:
-    for field in range(len(source)):
-        target[field] = source[field]

@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.envs.arrays import Array, Bytes, Floats
+from sparring.envs.arrays import Array, Bytes, Floats, in_parts
 from sparring.envs.compiled import compiled, merged
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
 from sparring.envs.seeds import fraction, mix
-from sparring.envs.state import CHANCE, HEADER, MOVERS, NOBODY, sole_mover
+from sparring.envs.state import CHANCE, MOVERS, NOBODY, copy_state, fingerprint, sole_mover
 from sparring.players.player import Turns
 from sparring.players.search.nodes import EDGES, NODES, NONE, Trees, edges_of, is_lost, proof
 from sparring.players.search.selection import by_halving, by_puct, conclude, softmax
-from sparring.players.search.terms import Effort, Judge, Verdict, copy_state, in_parts, look_past
+from sparring.players.search.terms import Effort, Judge, Verdict, look_past
 
 MOST_EDGES, MOST_TREES = 2**25, 4_096  # at a time
 DELAY = 0.999  # at most, for each step to a certain end: a win is hastened, and a loss put off
@@ -110,7 +110,8 @@ def _simulate(rules: Rules, trees: Trees, effort: Effort, game: int) -> int:
             _back_up(trees, effort, game, node, entry, reward)
             return NONE
 
-        child, outcome = edge.child, _outcome(trees, reward)
+        child = edge.child
+        outcome = fingerprint(state, int(reward * 2**16)) if trees.has_chance else 0
         while child != NONE and trees.nodes[child].outcome != outcome:
             child = trees.nodes[child].sibling
         if child == NONE:
@@ -126,16 +127,6 @@ def _simulate(rules: Rules, trees: Trees, effort: Effort, game: int) -> int:
         return int(child)
     _back_up(trees, effort, game, node, entry, edge.value * trees.nodes[node].sign)
     return NONE
-
-
-@merged
-def _outcome(trees: Trees, reward: float) -> int:
-    if not trees.has_chance:
-        return 0
-    outcome = mix(int(reward * 2**16), trees.state[MOVERS])
-    for field in range(HEADER, len(trees.state)):
-        outcome = mix(outcome, trees.state[field])
-    return outcome
 
 
 @merged

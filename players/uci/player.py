@@ -139,10 +139,12 @@ class UciPlayer(Player):
         return move
 
 
+def on_path(program: str) -> str | None:
+    return shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), DEBIANS_GAMES]))
+
+
 def _find(program: str) -> Path:
-    folders = os.pathsep.join([*os.get_exec_path(), DEBIANS_GAMES])
-    name = str(absolute(program)) if "/" in program else program
-    if not (found := shutil.which(name, path=folders)):
+    if not (found := on_path(str(absolute(program)) if "/" in program else program)):
         raise InputError(
             f"There is no program {program!r} to run. Give an executable's name or path, as in "
             "uci:stockfish or uci:./engine."

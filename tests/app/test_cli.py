@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from sparring import cli
 from sparring.trainers.checkpoint import Checkpoint
+from support.engine import install
 from support.runs import SHORT_WORDS, SPARRING, python
 
 MORE = {"los", "nash_average", "nash_share"}
@@ -220,3 +222,12 @@ def test_ui_serves_the_homes_runs(sparring, trained, home):
         finally:
             server.terminate()
     socket.create_server(("127.0.0.1", port)).close()  # the server has let go of its port
+
+
+def test_a_perfect_score_prints_only_numbers(sparring, tmp_path):
+    engine = f"uci:{install(tmp_path)},name=engine,Fault=null"
+    words = ["chess", "random", engine, "--games", 4, "--workers", 0, "--out", "match"]
+    status, out, _ = sparring("tournament", *words)
+    assert (status, "random won every game" in out) == (0, True)
+    for text in (out, (tmp_path / "match" / "report.html").read_text()):
+        assert not re.search(r"\b(nan|inf)\b", text, re.IGNORECASE)

@@ -1,3 +1,5 @@
+import os
+
 import numba
 import numpy as np
 from scipy.stats import chisquare
@@ -22,6 +24,22 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
         (package / "inner.py").write_text(f"{IMPORT}@compiled\ndef inner(): return {value}")
         seen.append(python(code, cwd=tmp_path))
     assert seen == ["1 0", "1 1", "22 0"]
+
+
+def test_the_cache_of_a_users_file_notices_a_change_in_its_neighbour(tmp_path):
+    (tmp_path / "game.py").write_text(f"{IMPORT}import limits\n@compiled\ndef n(): return limits.N")
+    code = "from sparring.envs.user_code import load_object; print(load_object('game.py:n')())"
+    for value in ("1", "22"):
+        (tmp_path / "limits.py").write_text(f"N = {value}")
+        assert python(code, cwd=tmp_path) == value
+
+
+def test_with_nowhere_to_write_a_function_compiles_without_a_cache(tmp_path):
+    (tmp_path / "__pycache__").touch()  # a file in a folder's place stops root too
+    (tmp_path / "mine.py").write_text(f"{IMPORT}@compiled\ndef one(): return 1")
+    homeless = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "__pycache__")}
+    code = "from mine import one; print(one(), one.stats.cache_path)"
+    assert python(code, cwd=tmp_path, env=homeless) == "1 None"
 
 
 def test_neighbouring_seeds_give_uniform_draws():

@@ -6,7 +6,7 @@ from sparring.envs import make
 from sparring.envs.tetris.pieces import NAMES, SHAPES
 from sparring.envs.tetris.rules import PIECE
 from sparring.players import load
-from support.positions import after, relisted, with_grid
+from support.positions import after, relisted, scattered, with_grid
 
 
 def drawn(cells):
@@ -128,3 +128,11 @@ def test_jumanji_plays_the_same_game(rows, columns):
             assert reward == float(timestep.reward)
             rewards.add(reward)
     assert rewards >= {0, 40, 100}
+
+
+def test_the_last_observation_of_a_batch_fits_the_games_own_space():
+    batch = scattered("tetris:time_limit=3", 3, count=20)
+    rows = np.flatnonzero(batch.truncated)
+    seen = batch.observe(rows, np.zeros_like(rows))
+    assert set(seen[:, -1]) == {3}
+    assert all(each in batch.game.observation_space for each in seen)

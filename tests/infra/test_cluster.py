@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from sparring.infra import cluster
 from sparring.infra.cluster import LOOPBACK_ONLY
 from sparring.infra.errors import ServiceError
 from sparring.infra.tracking import NO_CALLS_HOME
+from sparring.infra.workers import run_jobs
 from support.runs import SHORT, python
 
 TRAIN_AND_LOOK = """
@@ -96,6 +98,20 @@ for _ in range(2):
     print(sorted(run_jobs(lambda a, b: a**b, [(2, [0]), (3, [1])], [5, 2], workers=1)))
 """
     assert python(code).splitlines() == ["[(2, 32), (3, 9)]"] * 2
+
+
+def test_jobs_that_are_no_longer_wanted_end_and_leave_their_ray_at_work(local_ray):
+    def rest(seconds):
+        time.sleep(seconds)
+
+    for _ in range(30):  # each leaves a job that is just setting off
+        jobs = run_jobs(rest, [(0, [])] * 4, [], workers=2)
+        assert [next(jobs), next(jobs)] == [(0, None)] * 2
+        jobs.close()
+    for _ in range(3):  # there would be no core for the third, if the others were still held
+        jobs = run_jobs(rest, [(600, []), (0, [])], [], workers=2)
+        assert next(jobs) == (0, None)
+        jobs.close()
 
 
 def test_an_address_joins_that_cluster(local_ray):

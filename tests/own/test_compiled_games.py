@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pettingzoo.test import api_test
 
@@ -76,3 +77,13 @@ def test_broken_rules_are_refused(old, new, message, tmp_path):
     (tmp_path / "broken.py").write_text(CODE.replace(old, new))
     with pytest.raises(InputError, match=message):
         find_game(f"{tmp_path}/broken.py:Stones,stones=10")
+
+
+def test_a_single_players_masked_action_ends_only_its_own_game(tmp_path):
+    (tmp_path / "dice.py").write_text(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1])
+    batch = find_game(f"{tmp_path}/dice.py:Dice").batch(np.arange(2))
+    for _ in range(2):
+        batch.step(np.ones((2, 1), int))
+    die = batch.observe(np.array([1]), np.array([0]))[0, 0]
+    assert batch.step(np.array([[1], [0]])).tolist() == [[0], [die]]
+    assert (batch.ending(0), batch.scores.tolist()) == ("illegal move", [0, die])

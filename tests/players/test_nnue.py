@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from sparring.envs import InputError
-from sparring.envs.chess.moves import MOST_MOVES, generate
+from sparring.envs.chess.moves import MOST_MOVES, generate, generate_noisy
 from sparring.envs.chess.position import make
 from sparring.envs.registry import find_game
 from sparring.league.matches import Block, play_block
@@ -21,11 +21,13 @@ from sparring.players.nnue.evaluation import (
     SCALE,
     Evaluator,
     evaluate,
-    packed_inputs,
+    packed_boards,
+    packed_views,
     refresh,
     update,
 )
 from sparring.players.nnue.frames import MATE
+from sparring.players.nnue.ordering import loses_exchange
 from sparring.players.nnue.player import AlphaBetaPlayer
 from sparring.uci.commands import Position, packed, unpacked
 from support.runs import python, untrained
@@ -63,7 +65,8 @@ def score_of(net, state):
 def test_the_search_sees_what_torch_learned_from_either_side(snapshot):
     batch, net = CHESS.batch(np.arange(20)), Evaluator.of(snapshot.weights, 16)
     batch.wander(np.arange(20), np.arange(20) * 7, np.arange(20))
-    inputs = np.unpackbits(packed_inputs(batch.states).reshape(20, -1), axis=1, bitorder="little")
+    views = packed_views(packed_boards(batch.states))
+    inputs = np.unpackbits(views.reshape(20, 2, -1), axis=2, bitorder="little")
     with torch.no_grad():
         _, values = restore(CHESS, snapshot)(torch.tensor(inputs), torch.tensor(no_actions(20)))
     scores = [score_of(net, state) for state in batch.states]
@@ -82,6 +85,41 @@ def test_updating_the_sums_gives_what_starting_afresh_does(snapshot, fen):
         update(net, state, after, earlier, sums)
         refresh(net, after, fresh)
         assert sums == pytest.approx(fresh, abs=1e-5)
+
+
+def test_a_position_and_its_mirror_image_score_alike(snapshot):
+    net, board = Evaluator.of(snapshot.weights, 16), chess.Board(BUSY.replace("KQkq c6", "- -"))
+    image = board.transform(chess.flip_horizontal)
+    assert score_of(net, state_of(image.fen())) == pytest.approx(
+        score_of(net, state_of(board.fen())), abs=1
+    )
+
+
+def test_the_noisy_moves_are_the_captures_and_promotions():
+    batch, moves = CHESS.batch(np.arange(200)), np.zeros(MOST_MOVES, int)
+    batch.wander(np.arange(200), np.arange(200), np.arange(200))
+    for state in [state_of(BUSY), *batch.states]:
+        board = chess.Board(CHESS.fen_of(state))
+        wanted = [packed(m) for m in board.legal_moves if board.is_capture(m) or m.promotion]
+        assert sorted(moves[: generate_noisy(state, moves)]) == sorted(wanted)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "move", "loses"),
+    [
+        ("4k3/8/8/3p4/8/8/3R4/4K3", "d2d5", False),  # a free pawn
+        ("4k3/8/4p3/3p4/8/8/3R4/4K3", "d2d5", True),
+        ("4k3/8/4p3/3r4/8/8/3R4/4K3", "d2d5", False),  # an even trade
+        ("3rk3/8/8/3p4/8/8/3R4/4K3", "d2d5", True),
+        ("3rk3/8/8/3p4/8/8/3R4/3RK3", "d2d5", False),  # the second rook sees through the first
+        ("8/8/4k3/3p4/8/8/3Q4/3RK3", "d2d5", False),  # the king dare not take back
+        ("4k3/8/4p3/8/8/8/3R4/4K3", "d2d5", True),  # a quiet move into a pawn's reach
+    ],
+)
+def test_an_exchange_is_played_out(pieces, move, loses):
+    assert (
+        loses_exchange(state_of(f"{pieces} w - - 0 1"), packed(chess.Move.from_uci(move))) == loses
+    )
 
 
 @pytest.mark.parametrize(

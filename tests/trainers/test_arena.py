@@ -62,3 +62,16 @@ def test_a_given_seat_is_kept_and_results_are_from_the_learners_side():
     assert {seat for seat, _ in seen} == {1}
     assert scores["table"] < 0.1 < 0.5 < scores["equal"]
     assert arena.results() == {}
+
+
+def test_shaping_cannot_change_the_results_that_matchmaking_goes_by():
+    results = []
+    for shaping in ("", ",shaping.loss=5"):
+        game = find_game(f"chess:rules=king-capture{shaping}")
+        arena = Arena(game, 50, 0, [Opponent(1.0, RandomPlayer(game), 1)])
+        for _ in range(150):
+            advance(arena, RandomPlayer(game))
+        results.append(arena.results())
+    ((points, games),) = results[0].values()
+    assert 0 < points < games
+    assert results[1] == results[0]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sparring.envs.registry import GAMES
 from sparring.league.store import Store
 from sparring.players import load
 from sparring.players.runs import RunIndex
@@ -12,7 +13,6 @@ from sparring.trainers.phases import Clock, Spent
 from sparring.trainers.recipes import read_recipe, resolve, shipped
 from support.runs import SHORT, metrics
 
-GAMES = ["forest", "betting", "chess", "2048", "tetris"]
 BRIEF = {
     "steps": 1,
     "workers": 0,
@@ -101,3 +101,9 @@ def test_progress_goes_by_the_runs_limits_or_else_by_its_phases():
         clock.advance(spent, resolve(values))
         assert clock.progress(resolve(values)) == progress
     assert clock.progress(resolve(values | {"steps": 1000})) == 0.1
+
+
+@pytest.mark.parametrize(("config", "game"), RECIPES)
+def test_every_shipped_config_is_valid_as_it_stands(config, game):
+    settings = resolve(read_recipe(config) | ({"game": game} if game else {}))
+    assert settings.time or settings.steps or not settings.phases[-1].is_endless

@@ -64,3 +64,23 @@ def test_a_resume_keeps_the_replay_and_its_reuse_and_age_are_capped(local_ray, t
     assert logged["train/replay_reuse"] == 4
     assert logged["train/epsilon"] == pytest.approx(0.02)
     assert any(name.startswith("slow.") for name in Checkpoint.read(tmp_path / "forest").tensors)
+
+
+def test_a_runner_pays_the_loser_in_either_seat(build):
+    algorithm = build(SHORT_DQN | {"dqn.n_step": 1, "dqn.epsilon": 1, "dqn.batch_size": 4000})
+    ((columns, _),) = algorithm._sample()
+    rewards, last = columns["rewards"], columns["discounts"] == 0
+    seats = np.count_nonzero(columns["obs"].reshape(len(rewards), -1), axis=1) % 2
+    assert all({-1, 1} <= set(rewards[last & (seats == seat)]) for seat in (0, 1))
+    assert rewards[last].sum() == 0
+
+
+def test_the_logged_age_is_that_of_the_steps_learned_from(build, monkeypatch):
+    algorithm, batches = build(SHORT_DQN), []
+    monkeypatch.setattr(algorithm, "update", lambda batch: batches.append(batch["obs"]) or {})
+    for played in range(500, 8_001, 500):
+        figures = algorithm.learn({"obs": np.arange(played - 500, played)})
+    ages = played - 1 - batches[-1]
+    assert ages.max() < 5_000
+    assert figures["replay_age"] == pytest.approx(ages.mean())
+    assert figures["replay_reuse"] == len(ages) / 500 == 4

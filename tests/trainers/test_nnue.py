@@ -10,7 +10,6 @@ from sparring.players.runs import snapshot_path
 from sparring.players.snapshot import Snapshot
 from sparring.trainers import train
 from sparring.trainers.checkpoint import read_replay, under
-from sparring.trainers.nnue.algorithm import MIRRORED
 from support.runs import metrics
 
 SHORT = {"steps": 80_000, "nnue.nodes": 100, "nnue.batch_size": 2_000, "nnue.minibatch_size": 250}
@@ -37,11 +36,15 @@ def test_from_random_weights_it_learns_what_pieces_are_worth_and_resumes_on_a_wo
     assert metrics(second)["train/replay_size"] > kept
 
 
-def test_mirroring_swaps_the_files():
-    assert (MIRRORED[0b0000_0011], MIRRORED[MIRRORED].tolist()) == (
-        0b1100_0000,
-        list(np.arange(256)),
-    )
+def test_weight_decay_shrinks_only_what_single_squares_have(local_ray, tmp_path):
+    sizes = []
+    for decay in (0, 10):
+        changes = SHORT | {"steps": 6_000, "nnue.weight_decay": decay, "nnue.learning_rate": 0.01}
+        result = train("chess-nnue", changes, force=True, home=tmp_path)
+        weights = Snapshot.read(snapshot_path(result.report.parent, result.steps)).weights
+        sizes.append([np.std(weights[BODY + name]) for name in ("squares", "kinds")])
+    squares, kinds = np.divide(*sizes[::-1])
+    assert squares < 0.5 < kinds
 
 
 @pytest.mark.parametrize(

@@ -267,3 +267,10 @@ def test_init_from_starts_a_new_run_with_a_snapshots_weights(trained, home):
     assert all(np.array_equal(first[name], array) for name, array in given.items())
     shutil.rmtree(home / "short")
     assert train("forest", ["steps=2000"], run_id="heir", resume=True, home=home).steps >= 2000
+
+
+def test_snapshots_are_not_rated_by_two_games_repeated(trained):
+    with Store(trained.report.parent) as store:
+        own = {entrant.id for entrant in store.snapshots().values()}
+        assert any(set(game.players) <= own for game in store.games())
+        assert store.repetitive_matches(SHORT["rating.games"], 2) == []

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from sparring.envs import InputError
+from sparring.infra.errors import ServiceError
 from sparring.league import tournament
 from sparring.league.common_scale import CommonScale
 from sparring.league.report import write_comparison
@@ -71,6 +72,8 @@ def test_a_resume_finishes_the_seeds_with_the_settings_of_the_first(home):
     shutil.copytree(home / "short", home / "2048-ppo-seed1")  # which must not pass for a new one
     with pytest.raises(InputError, match="Did you mean"):
         train_seeds("2048-ppo", ["ppo.entrpy=1"], seeds=2, force=True, home=home)
+    with pytest.raises(ServiceError, match="cores"):
+        train_seeds("2048-ppo", seeds=2, force=True, workers=200, home=home)
     assert stored_games(home / "2048-ppo-seed1")
     options = {"seeds": 2, "force": True, "home": home, "on_progress": interrupt}
     stopped = train_seeds("2048-ppo", BRIEF, **options)

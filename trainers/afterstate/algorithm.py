@@ -67,6 +67,3 @@ class AfterstateLearner(BatchLearner):
 class AfterstateTD(GradientDescent):
     runner_class = AfterstateRunner
     learner_class = AfterstateLearner
-
-    def learn(self, columns: dict[str, Array]) -> dict[str, float]:
-        return self.update(columns)

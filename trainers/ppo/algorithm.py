@@ -1,6 +1,5 @@
 """PPO learns from each batch once it is gathered, and then drops it."""
 
-from sparring.envs.arrays import Array
 from sparring.trainers.gradients import GradientDescent
 from sparring.trainers.ppo.learner import PPOLearner
 from sparring.trainers.ppo.runner import PPORunner
@@ -9,6 +8,3 @@ from sparring.trainers.ppo.runner import PPORunner
 class SelfPlayPPO(GradientDescent):
     runner_class = PPORunner
     learner_class = PPOLearner
-
-    def learn(self, columns: dict[str, Array]) -> dict[str, float]:
-        return self.update(columns)

@@ -144,3 +144,10 @@ def test_an_anchor_splits_at_its_last_equals_sign():
     for bad in (["1500"], ["a=strong"], ["a=1", "a=2"]):
         with pytest.raises(InputError):
             read_anchors(bad)
+
+
+def test_every_anchor_binds_the_fit():
+    games = match("a", "b", 5, 0, 5) + match("b", "c", 5, 0, 5)
+    table = rate(games, anchors={"a": 1200, "c": 1000})
+    assert table["b"].elo == pytest.approx(1100, abs=0.1)
+    assert [(table[name].low, table[name].high) for name in "ac"] == [(1200, 1200), (1000, 1000)]

@@ -203,3 +203,11 @@ def test_other_peoples_books(play):
 def test_a_mistake_is_explained(play, game, options, message):
     with pytest.raises(InputError, match=message):
         play(game, **options)
+
+
+def test_shaping_cannot_change_a_recorded_result(play):
+    game = "chess:rules=king-capture,max_plies=150"
+    plain = play(game, games=20, out="plain")
+    upside_down = play(f"{game},shaping.win=-5,shaping.loss=5,shaping.valid_action=1", games=20)
+    assert plain["a"].draws < 20
+    assert stored_games(upside_down.folder) == stored_games(plain.folder)

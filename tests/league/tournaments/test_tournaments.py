@@ -7,6 +7,7 @@ import pytest
 from sparring.envs import InputError
 from sparring.league import tournament
 from sparring.league.folders import sole_writer
+from sparring.league.tournaments import schedule
 from sparring.players.runs import RunIndex
 from support.positions import after
 from support.runs import stored_games, untrained
@@ -159,3 +160,17 @@ def test_a_game_that_starts_finished_is_recorded(tmp_path):
     mate = "chess:fen=7k/6Q1/6K1/8/8/8/8/8 b - -"
     result = tournament(mate, ["random", "mcts:2"], games=4, out=tmp_path, workers=0)
     assert (result["random"].wins, result["random"].losses) == (2, 2)
+
+
+def test_a_resume_fills_the_gaps_that_workers_left(result, tmp_path, monkeypatch):
+    def backwards(function, jobs, inputs, *_):
+        for job, needed in reversed(list(jobs)):
+            yield job, function(job, *(inputs[index] for index in needed))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(schedule, "run_jobs", backwards)
+        with pytest.raises(KeyboardInterrupt):
+            play(tmp_path, on_progress=stop_after(400))
+    assert min(game[2] for game in stored_games(tmp_path)) > 0
+    play(tmp_path, resume=True)
+    assert stored_games(tmp_path) == stored_games(result.folder)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring import terminal
-from sparring.options import Home, Json, Unused
+from sparring.cli.options import Home, Json, Unused
 
 if TYPE_CHECKING:
     from sparring.infra.jobs import Cluster
@@ -70,7 +70,7 @@ def submit(
     if words[0] == "tournament" and not arguments["out"]:
         arguments["out"] = default_name(arguments["resume"])
         words = [*words, "--out", arguments["out"]]
-    with terminal.stoppable(), terminal.progress_line("Submitting"):
+    with terminal.progress_line("Submitting"):
         files, names = luggage.files_for(arguments, ship or []), _folders(arguments)
         cluster = Cluster(address)
         job_id = remote.submit(cluster, words + ["--json"] * as_json, names, home, files)
@@ -111,7 +111,7 @@ def fetch(
     from sparring import remote
     from sparring.players.runs import find_home
 
-    with terminal.stoppable(), terminal.progress_line("Fetching"):
+    with terminal.progress_line("Fetching"):
         folder, source = remote.fetch(name, address, find_home(home), force)
     report = folder / "report.html"
     figures = {"run_id": folder.name, "source": source, "folder": folder}
@@ -185,7 +185,7 @@ def stop(
     from sparring.infra.jobs import Cluster
 
     cluster = Cluster(address or context.obj)
-    with terminal.stoppable(), terminal.progress_line("Stopping"):
+    with terminal.progress_line("Stopping"):
         job = cluster.stop(remote.find_job(cluster, name).job_id)
     terminal.print_figures({"job_id": job.job_id, "status": job.status}, as_json)
 

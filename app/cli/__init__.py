@@ -1,0 +1,54 @@
+"""The command line. Each command imports what it needs itself, so that `--help` is instant."""
+
+import io
+import sys
+
+import typer
+
+from sparring import terminal
+from sparring.cli import cluster, measuring, records, serving, training
+
+app = typer.Typer(
+    help="Train game-playing agents by self-play, and rate them with error bars.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+app.command()(training.train)
+app.command()(measuring.tournament)
+app.command()(measuring.rate)
+app.command()(measuring.evaluate)
+app.command()(measuring.solve)
+app.command()(records.report)
+app.command()(records.export)
+app.command("list")(records.list_all)
+app.command()(serving.ui)
+app.command()(serving.play)
+app.command()(serving.uci)
+app.command(context_settings={"ignore_unknown_options": True})(cluster.submit)
+app.add_typer(cluster.jobs, name="jobs")
+app.command()(cluster.fetch)
+
+
+def main(words: list[str] | None = None) -> None:
+    """Run a command. A user's mistake gets a line or two on stderr, and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
+    try:
+        status = app(
+            words or sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False
+        )
+    except Exception as error:
+        from sparring.envs.errors import InputError
+        from sparring.infra.errors import MISTAKE, ServiceError
+
+        if isinstance(error, typer.TyperException):
+            terminal.print_error(f"{error.format_message()} See --help.")
+        elif isinstance(error, InputError | ServiceError):
+            terminal.print_error(str(error))
+        else:
+            raise
+        status = MISTAKE
+    sys.exit(status)

@@ -1,0 +1,169 @@
+"""The commands that say how strong a player is, or can be."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparring import terminal
+from sparring.cli.options import (
+    Address,
+    Anchors,
+    FirstMover,
+    Game,
+    Home,
+    Json,
+    Prior,
+    Seed,
+    Unused,
+    Workers,
+)
+
+
+def tournament(
+    game: Game,
+    players: Annotated[list[str], typer.Argument(metavar="PLAYER...", help="See `sparring list`.")],
+    games: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="For each pair, or single player.",
+            show_default="100, or with --sprt at most 20,000",
+        ),
+    ] = None,
+    gauntlet: Annotated[
+        bool, typer.Option("--gauntlet", help="The first player meets the others, who do not meet.")
+    ] = False,
+    sprt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ELO0,ELO1",
+            help="Stop once the first player's lead is clearly over ELO0, or under ELO1. "
+            "Add ,ALPHA,BETA for error rates other than 0.05.",
+        ),
+    ] = None,
+    book: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Chess openings, in EPD or PGN.")
+    ] = None,
+    opening_plies: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The random moves that start a game, or the most to take from a book.",
+            show_default="the game's",
+        ),
+    ] = None,
+    max_plies: Annotated[
+        int | None, typer.Option(metavar="N", help="Call a game drawn after so many moves.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="For the games and report.", show_default="new, in the home"
+        ),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the one in --out.")] = False,
+    seed: Seed = 0,
+    anchors: Anchors = None,
+    prior: Prior = None,
+    first_mover: FirstMover = False,
+    workers: Workers = None,
+    address: Address = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Play a round robin, a gauntlet or an SPRT match, and rate the players."""
+    from sparring import league
+    from sparring.league.ratings.method import read_anchors
+
+    with terminal.progress_line("Starting") as line:
+        result = league.tournament(
+            game,
+            players,
+            games=games,
+            gauntlet=gauntlet,
+            sprt=None if sprt is None else sprt.split(","),
+            book=book,
+            opening_plies=opening_plies,
+            max_plies=max_plies,
+            seed=seed,
+            anchors=read_anchors(anchors or []),
+            prior=prior,
+            first_mover=first_mover,
+            out=out,
+            resume=resume,
+            workers=workers,
+            address=address,
+            home=home,
+            on_progress=line.games,
+        )
+    if as_json:
+        terminal.print_json(dataclasses.asdict(result))
+    else:
+        terminal.print_tournament(result)
+
+
+def rate(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="PGN, or CSV with white, black and result columns."),
+    ],
+    anchors: Anchors = None,
+    prior: Prior = None,
+    first_mover: FirstMover = False,
+    home: Unused = None,
+    as_json: Json = False,
+) -> None:
+    """Rate the players of games that were played elsewhere."""
+    from sparring import league
+    from sparring.league.ratings.method import PRIOR, read_anchors
+
+    with terminal.progress_line("Rating"):
+        fixed, draws = read_anchors(anchors or []), PRIOR if prior is None else prior
+        table = league.rate(files, anchors=fixed, prior=draws, first_mover=first_mover)
+    if as_json:
+        terminal.print_json(dataclasses.asdict(table))
+    else:
+        terminal.print_standings(table)
+        terminal.print_figures(
+            {"games": f"{table.games:,}, of which {table.paired_games:,} in pairs"}
+        )
+
+
+def evaluate(
+    game: Game,
+    player: Annotated[str, typer.Argument(metavar="PLAYER", help="See `sparring list`.")],
+    games: Annotated[int, typer.Option(metavar="N", help="Games to play.")] = 1000,
+    seed: Seed = 0,
+    workers: Annotated[int, typer.Option(metavar="N", help="The number of Ray workers.")] = 0,
+    address: Address = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Measure one player: against perfect play where that is known, and against baselines."""
+    from sparring.league import evaluation
+    from sparring.players import load
+
+    with terminal.progress_line("Evaluating") as line:
+        loaded = load(player, game, home=home)
+        figures = evaluation.evaluate(loaded, games, seed, workers, address, line.games)
+    named = {"game": loaded.game.spec, "player": loaded.name, "games": games}
+    terminal.print_figures(named | figures, as_json)
+
+
+def solve(game: Game, home: Unused = None, as_json: Json = False) -> None:
+    """Solve a game, and print its value and the size of its table. Nothing is stored."""
+    from sparring.envs.registry import find_game
+    from sparring.players.solved import solver
+
+    variant = find_game(game)
+    build = solver(variant)
+    with terminal.progress_line("Solving"):
+        build.compile()
+        began = time.perf_counter()
+        solution = build(variant)
+        seconds = time.perf_counter() - began
+    figures = {"states": solution.states, "value": solution.value, "seconds": seconds}
+    terminal.print_figures({"game": variant.spec} | figures, as_json)

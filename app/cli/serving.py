@@ -1,0 +1,69 @@
+"""The commands that go on until they are stopped."""
+
+import contextlib
+import functools
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from sparring import terminal
+from sparring.cli.options import (
+    Home,
+    Seed,
+)
+
+
+def ui(
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    home: Home = None,
+) -> None:
+    """Open MLflow's UI on this home's experiments."""
+    from sparring.infra import tracking
+    from sparring.infra.ui import serve
+    from sparring.players.runs import find_home
+
+    root = find_home(home)
+    if tracking.is_server(uri := tracking.tracking_uri(root)):
+        print(
+            f"Runs go to an MLflow server, which has its own UI: {tracking.without_password(uri)}"
+        )
+        return
+    serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
+
+
+def play(
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="With 0, any that is free.")
+    ] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. The page has no password.")
+    ] = "127.0.0.1",
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The same seed deals the same games.", show_default="new"),
+    ] = None,
+    home: Home = None,
+) -> None:
+    """Play the games in a browser, against a person or any trained player."""
+    from sparring.play.server import serve
+    from sparring.players.runs import find_home
+
+    serve(find_home(home), host, port, seed)
+
+
+def uci(
+    player: Annotated[str, typer.Argument(metavar="PLAYER", help="Of chess. See `sparring list`.")],
+    seed: Seed = 0,
+    home: Home = None,
+) -> None:
+    """Run a chess player as a UCI engine, for a chess GUI."""
+    from sparring.players import load
+    from sparring.uci.session import Session
+
+    say = functools.partial(print, file=sys.stdout, flush=True)
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    with terminal.stoppable(), contextlib.redirect_stdout(sys.stderr):  # stdout is the GUI's
+        Session(load(player, "chess", seed=seed, home=home), say).run(sys.stdin)
