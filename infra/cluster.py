@@ -1,6 +1,7 @@
 """Starting a local Ray that stays on this machine, or joining a cluster that exists."""
 
 import contextlib
+import functools
 import logging
 import os
 import secrets
@@ -58,7 +59,7 @@ def _local_ray(cpus: int) -> Iterator[None]:
     import ray
 
     with kept_local() as starting:
-        with starting():
+        with starting(), _lean():
             ray.init(
                 "local",
                 num_cpus=cpus,
@@ -67,6 +68,25 @@ def _local_ray(cpus: int) -> Iterator[None]:
                 logging_level=logging.ERROR,
             )
         yield
+
+
+@contextlib.contextmanager
+def _lean() -> Iterator[None]:
+    """`ray.init` has no arguments for these, and each costs a part of every start.
+
+    Nothing scales this Ray or echoes its logs. And beside another Ray, its agent would spend three
+    seconds trying for the same port.
+    """
+    from ray._private import parameter
+
+    usual = parameter.RayParams
+    parameter.RayParams = functools.partial(
+        usual, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0
+    )
+    try:
+        yield
+    finally:
+        parameter.RayParams = usual
 
 
 @contextlib.contextmanager

@@ -86,17 +86,23 @@ class BatchLearner(TorchLearner):
         for minibatch in self.minibatches(batch):
             out = module.forward_train(minibatch)
             loss = self.compute_loss_for_module(batch=minibatch, fwd_out=out)
-            optimizer.zero_grad()
-            loss.backward()
-            if self.team.size > 1:
-                self.team.average([_gradient(parameter) for parameter in parameters])
-            torch.nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm, foreach=True)
-            optimizer.step()
+            self._descend(loss, optimizer, parameters)
             history.append(torch.stack(list(self.figures.values())).detach())
         self._weights_seq_no += 1
         means = torch.stack(history).mean(dim=0)
         self.team.average([means, *(b for b in module.buffers() if b.is_floating_point())])
         return dict(zip(self.figures, means.tolist(), strict=True), learning_rate=rate)
+
+    def _descend(self, loss: Tensor, optimizer: Any, parameters: list[Tensor]) -> None:
+        for parameter in parameters:
+            parameter.grad = None
+        loss.backward()
+        if self.team.size > 1:
+            self.team.average([_gradient(parameter) for parameter in parameters])
+        length = torch.cat([p.grad.flatten() for p in parameters if p.grad is not None]).norm()
+        # Fused Adam divides by this as it goes, so clipping takes no pass of its own.
+        optimizer.grad_scale = (length / self.settings.learning.max_grad_norm).clamp_(min=1)
+        optimizer.step()
 
     def parts(self, batch: Tensors) -> int:
         """The number of minibatches in one pass."""

@@ -20,6 +20,10 @@ class MaskedModule(TorchRLModule):
         game, settings = self.model_config["game"], self.model_config["settings"]
         self.network = Network(game, settings.network, settings.learns_afterstates)
 
+    def train(self, mode: bool = True) -> Any:
+        """RLlib sets the mode before every pass, and torch would visit every layer each time."""
+        return self if mode == self.training else super().train(mode)
+
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         logits, values = self.network(batch[Columns.OBS], batch[LEGAL])
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.VF_PREDS: values}

@@ -96,7 +96,8 @@ class MLP(nn.Module):
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         features = observations.flatten(1)
         if len(self.sources):
-            features = torch.cat([features, features[:, self.sources] == self.levels], dim=1)
+            flags = features.gather(1, self.sources.expand(len(features), -1)).eq_(self.levels)
+            features = torch.cat([features, flags], dim=1)
         return self.dense.forward(features, actions)
 
 

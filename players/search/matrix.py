@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.envs.arrays import Floats, Ints, in_parts
-from sparring.envs.compiled import allocating, compiled
+from sparring.envs.compiled import allocating, summing
 from sparring.envs.compiled_batch import CompiledBatch
 from sparring.envs.compiled_game import CompiledGame
 from sparring.envs.rules import Rules
@@ -114,8 +114,8 @@ def match_regrets(matrix: Floats, rounds: int, smoothing: float, mix_out: Floats
     our_mean, their_mean, gains = np.zeros(rows), np.zeros(columns), np.empty(max(rows, columns))
     for done in range(rounds):
         weight = 3 / (done + 3)  # a running mean, by the square of the round
-        _answer(matrix, theirs, our_regrets, ours, our_mean, weight, smoothing, gains)
-        _answer(against, ours, their_regrets, theirs, their_mean, weight, smoothing, gains)
+        _answer(against, theirs, our_regrets, ours, our_mean, weight, smoothing, gains)
+        _answer(matrix, ours, their_regrets, theirs, their_mean, weight, smoothing, gains)
     value = 0.0
     for row in range(rows):
         mix_out[row] = our_mean[row]
@@ -124,9 +124,9 @@ def match_regrets(matrix: Floats, rounds: int, smoothing: float, mix_out: Floats
     return value
 
 
-@compiled
+@summing
 def _answer(
-    matrix: Floats,
+    losses: Floats,
     other: Floats,
     regrets: Floats,
     own: Floats,
@@ -135,14 +135,17 @@ def _answer(
     smoothing: float,
     gains: Floats,
 ) -> None:
-    """One side's half of a round, against the `other` side's mix."""
+    """One side's half of a round. `losses` has a row for each move of the `other` side's mix."""
     earned = total = 0.0
     for row in range(len(own)):
-        gain = -smoothing * own[row]
-        for column in range(len(other)):
-            gain += matrix[row, column] * other[column]
-        gains[row] = gain
-        earned += own[row] * gain
+        gains[row] = -smoothing * own[row]
+    for move in range(len(other)):
+        chance = other[move]
+        if chance > 0:  # many are soon 0
+            for row in range(len(own)):
+                gains[row] -= chance * losses[move, row]
+    for row in range(len(own)):
+        earned += own[row] * gains[row]
     for row in range(len(own)):
         regrets[row] = max(regrets[row] + gains[row] - earned, 0.0)
         total += regrets[row]
