@@ -64,11 +64,12 @@ def test_it_trains_rates_and_serves_beside_a_users_own_envs(installed):
 
 def test_a_game_is_one_folder_and_one_line(installed):
     """docs/adding-a-game.md, word for word."""
-    members, line = blocks("adding-a-game.md", "python")
-    rules = blocks("compiled-games.md", "python")[0]
+    additions, games = blocks("adding-a-game.md", "python")
+    imports, members = re.split(r"class Stones.*\n.*all that it had", additions)
+    rules, line = blocks("compiled-games.md", "python")[0], games.splitlines()[1]
     (folder := installed.site / "sparring" / "envs" / "stones").mkdir()
     (folder / "__init__.py").touch()
-    (folder / "game.py").write_text(f"from sparring.envs.drawing import Tile\n{rules}\n{members}")
+    (folder / "game.py").write_text(imports + rules + members)
     registry = folder.parent / "registry.py"
     registry.write_text(registry.read_text().replace("GAMES = {\n", "GAMES = {\n" + line))
 
