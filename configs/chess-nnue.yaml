@@ -1,7 +1,7 @@
 # A small evaluation under alpha-beta search, learned from the rules and its own games alone.
 game: chess
 algorithm: nnue
-time: 42m
+time: 55m
 games_per_runner: 64
 
 network:
