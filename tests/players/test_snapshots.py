@@ -30,11 +30,15 @@ def test_a_snapshot_plays_alone_in_a_fresh_process_without_ray(path):
 import sys
 from sparring.envs import make
 from sparring.players import load
-env = make("forest"); env.reset()
-print(load(sys.argv[1], game="forest").act(env), "ray" in sys.modules)
+env, player, replies = make("forest"), load(sys.argv[1], game="forest"), []
+for cell in range(16):
+    env.reset(); env.step(cell)
+    replies.append(player.act(env))
+print(replies, "ray" in sys.modules)
 """
-    expected = load(path, "forest").choose(turns_of(after("forest")))[0]
-    assert python(code, path) == f"{expected} False"
+    player = load(path, "forest")
+    replies = [int(player.choose(turns_of(after("forest", [cell])))[0]) for cell in range(16)]
+    assert python(code, path) == f"{replies} False"
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from sparring.envs import InputError, make
 from sparring.league import tournament
 from sparring.league.store import Store
 from sparring.players import load
+from sparring.players.player import ForfeitError
+from sparring.players.uci.player import GRACE_SECONDS
 from support.engine import install
 from support.runs import SPARRING, python, stored_games
 
@@ -99,6 +101,16 @@ def test_a_fault_forfeits_that_game_and_the_engine_starts_again(
 def test_a_clock_runs_out(program):
     result = play(program, "Fault=slow,tc=0.3", max_plies=30)
     assert "engine out of time: 2" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("limit", "kind"), [("ms=1", "ms"), ("nodes=1", "untimed")])
+def test_a_late_engine_forfeits_though_no_timeout_was_given(program, monkeypatch, limit, kind):
+    assert GRACE_SECONDS[kind] <= 60
+    monkeypatch.setitem(GRACE_SECONDS, kind, 0.02)
+    env, player = make("chess"), load(f"uci:{program},Fault=slow,{limit}", "chess")
+    env.reset()
+    with contextlib.closing(player), pytest.raises(ForfeitError, match="engine out of time"):
+        player.act(env)
 
 
 def test_ray_workers_play_the_same_games_with_engines(program, local_ray, tmp_path):

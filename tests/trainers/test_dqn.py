@@ -25,7 +25,10 @@ def test_exploration_is_among_the_legal_moves_and_at_its_rate(build, epsilon):
     algorithm = build(SHORT_DQN | {"dqn.epsilon": epsilon, "dqn.batch_size": 4000})
     ((columns, _),) = algorithm._sample()
     legal, places = columns["legal_actions"], columns["actions"]
-    assert (legal[np.arange(len(places)), places] >= 0).all()
+    rows, marks = np.arange(len(places)), columns["obs"].reshape(-1, 16, 2)
+    cells = legal[rows, places]
+    assert (cells >= 0).all()
+    assert not marks[rows, cells].any()
     logits, _ = algorithm.get_module().network(torch.tensor(columns["obs"]), torch.tensor(legal))
     strayed = np.mean(places != logits.argmax(dim=1).numpy())
     assert strayed == pytest.approx(epsilon * np.mean(1 - 1 / (legal >= 0).sum(axis=1)), abs=0.03)

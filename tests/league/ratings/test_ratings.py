@@ -27,8 +27,8 @@ def test_one_match_has_the_textbook_rating_and_interval():
 def test_the_scale_is_anchored_by_choice_then_by_random_then_by_the_mean():
     games = match("a", "b", 6, 2, 2) + match("b", "random", 7, 1, 2)
     assert rate(games)["random"].elo == 0
-    anchored = rate(games, anchors={"a": 1850.1, "random": 333.3})
-    assert (anchored["a"].elo, anchored["a"].low, anchored["random"].elo) == (1850.1, 1850.1, 333.3)
+    anchored = rate(games, anchors={"a": 1600, "random": 333.3})  # rescaling would blur 1600
+    assert (anchored["a"].elo, anchored["a"].low, anchored["random"].elo) == (1600, 1600, 333.3)
     first, second = rate(games[:10]).players
     assert first.elo == pytest.approx(-second.elo)
     assert first.high - first.low == pytest.approx(second.high - second.low)
