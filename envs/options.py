@@ -80,6 +80,8 @@ def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = (part.strip() for part in pair.partition("="))
+        if not pair.strip():
+            raise InputError("An option is empty. Leave out the comma, or the space after it.")
         if not (key and equals):
             raise InputError(f"Cannot read {pair!r}: write it as key=value.")
         if key in values:

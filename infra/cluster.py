@@ -17,6 +17,7 @@ from sparring.infra.errors import ServiceError
 from sparring.infra.signals import undisturbed
 
 STDERR = 2
+WORKER_GB = 0.3  # about the least that one takes, with torch loaded
 LOOPBACK_ONLY = {
     # Despite its name: with 0, Ray listens on loopback and does not swap it for the LAN address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -56,8 +57,14 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[bool]:
 
 @contextlib.contextmanager
 def _local_ray(cpus: int) -> Iterator[None]:
+    import psutil
     import ray
 
+    if (need := cpus * WORKER_GB) > (memory := psutil.virtual_memory().total / 1e9):
+        raise ServiceError(
+            f"{cpus:,} workers would take {need:,.0f} GB, and this machine has {memory:.0f}. "
+            f"More than its {usable_cores()} cores gain nothing: lower --workers."
+        )
     with kept_local() as starting:
         with starting(), _lean():
             ray.init(

@@ -172,7 +172,7 @@ class Cluster:
         except (ConnectionError, requests.ConnectionError, requests.Timeout):
             raise OutageError(
                 f"No Ray cluster answers at {where}.\nGive its dashboard as --address "
-                "http://HOST:8265. Its nodes need `pip install 'sparring[cluster]'`."
+                "http://HOST:8265. Its nodes need Sparring with the extra `cluster`."
             ) from None
         except (KeyError, RuntimeError, ValueError, requests.RequestException) as error:
             cause = without_password(str(error)).strip(" .\n").rpartition("\n")[2][:300]

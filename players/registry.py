@@ -160,9 +160,17 @@ def snapshot_paths(head: str, game: Game, home: Path) -> dict[str, Path]:
     run_id, at, which = head.partition("@")
     runs = list_runs(home)
     if run_id not in runs:
-        # Suggest `mcts:50` for `mtcs:50`.
-        count = "".join(head.partition(":")[1:]) or ":400"
-        usages = [entry.usage.replace(":N", count) for entry in BUILT_IN.values()]
-        raise unknown("player", head, [*usages, CHAMPION, *(run + at + which for run in runs)])
+        raise _unknown_player(head, game, [run + at + which for run in runs])
     steps = RunIndex.read(home / run_id).select(run_id, which if at else "latest")
     return {f"{run_id}@{step}": snapshot_path(home / run_id, step) for step in steps}
+
+
+def _unknown_player(head: str, game: Game, runs: list[str]) -> InputError:
+    """Suggests `mcts:50` for `mtcs:50`, and `uci:stockfish` for `stockfish`."""
+    count = "".join(head.partition(":")[1:]) or ":400"
+    known = [entry.usage.replace(":N", count) for entry in BUILT_IN.values()]
+    if game.name == "chess":
+        from sparring.players.uci.player import on_path
+
+        known += [f"uci:{head}"] if on_path(head) else []
+    return unknown("player", head, [*known, CHAMPION, *runs])

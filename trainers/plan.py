@@ -55,6 +55,7 @@ class Plan:
             raise InputError("rating.anchors has a player twice: keep one.")
         if game.seats == 1 and any(settings.exploiters.by_role.values()):
             raise InputError(f"{game.name} has no opponent to exploit: leave out exploiters.")
+        _check_learner(settings, game)
         shares = [_shares(settings, phase) if game.seats == 2 else {} for phase in phases]
         specs = [*settings.rating.anchors, *(spec for listed in shares for spec in listed)]
         rivals = _rivals(specs, game, folder, pinned)
@@ -70,7 +71,6 @@ class Plan:
                     raise InputError(f"The baseline {spec} cannot play the phase's {variant.spec}.")
             usual = settings.self_play.play_against_latest_model_ratio
             stages.append(Stage(variant, baselines, usual if ratio is None else ratio))
-        _check_learner(settings, game)
         return cls(settings, folder, game, stages, rivals)
 
     def first_weights(self) -> Snapshot | None:

@@ -20,7 +20,10 @@ def between(least: float, most: float) -> BeforeValidator:
         except ValueError:
             numbers = {}
         if not numbers or not all(0 <= share <= 1 for share in numbers):
-            raise ValueError("Give a number, or values at shares of the run, as in {0: 0.1, 1: 0}")
+            raise ValueError(
+                "Give a number, or values at shares of the run, with a space after each colon, "
+                "as in {0: 0.1, 1: 0}"
+            )
         if not all(least <= level <= most and math.isfinite(level) for level in numbers.values()):
             upper = f"at most {most:g}" if math.isfinite(most) else "finite"
             raise ValueError(f"It must be at least {least:g}, and {upper}")

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,6 +15,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("sparring", version("sparring"))
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 app.command()(training.train)
@@ -45,7 +63,8 @@ def main(words: list[str] | None = None) -> None:
         from sparring.infra.errors import MISTAKE, ServiceError
 
         if isinstance(error, typer.TyperException):
-            terminal.print_error(f"{error.format_message()} See --help.")
+            message = error.format_message()
+            terminal.print_error(f"{message}{'' if message[-1] in '.?' else '.'} See --help.")
         elif isinstance(error, InputError | ServiceError):
             terminal.print_error(str(error))
         else:

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import re
@@ -70,7 +71,12 @@ def test_these_never_import_ray(words, tmp_path):
         ("train forest --time soon", "such as 90s"),
         ("train forest --resume", "no run to resume"),
         ("train forest --resum", "--resume"),
-        ("trian", "train"),
+        ("trian", "Did you mean 'train'? See --help."),
+        ("list games", "(games). See --help."),
+        ("train chess-nnue game=forest", "nnue is for standard chess"),
+        ("train forest ppo.entropy={0:0.1}", "a space after each colon"),
+        ("tournament forest champion, sims=4 random", "the space after it"),
+        ("evaluate chess python3", "Did you mean 'uci:python3'"),
         ("tournament forest", "Missing argument"),
         ("tournament forest table random --games many", "--games"),
         ("tournament forest table random --anchor table", "NAME=ELO"),
@@ -118,6 +124,10 @@ def test_a_cluster_that_does_not_answer_is_named(sparring, words, tmp_path):
         status, _, err = sparring(*words.split(), "--address", address)
     assert (status, f"No Ray cluster answers at http://{address}" in err) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_version(sparring):
+    assert sparring("--version") == (0, f"sparring {importlib.metadata.version('sparring')}\n", "")
 
 
 def test_solve(sparring):

@@ -151,3 +151,10 @@ except KeyboardInterrupt:
     print(psutil.wait_procs(psutil.Process().children(), timeout=20)[1])
 """
     assert python(code) == "[]"
+
+
+def test_workers_that_memory_cannot_hold_are_refused(monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    with pytest.raises(ServiceError, match="would take 300,000 GB"), cluster.ray_session(10**6):
+        pass
