@@ -12,6 +12,7 @@ from sparring.cli import cluster, measuring, records, serving, training
 app = typer.Typer(
     help="Train game-playing agents by self-play, and rate them with error bars.",
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -37,7 +37,7 @@ def submit(
     context: typer.Context,
     words: Annotated[
         list[str],
-        typer.Argument(metavar="train|tournament ...", help="The command, as it would run here."),
+        typer.Argument(metavar="COMMAND", help="With its arguments, as it would run here."),
     ],
     address: Url = None,
     detach: Annotated[
@@ -57,7 +57,7 @@ def submit(
     ] = "",
     as_json: Json = False,
 ) -> None:
-    """Run `train` or `tournament` as a job on a Ray cluster, and exit with its status."""
+    """Run `train` or `tournament` as a job on a Ray cluster. It exits with the job's status."""
     from sparring import luggage, remote
     from sparring.envs.errors import unknown
     from sparring.infra.jobs import Cluster
@@ -107,7 +107,7 @@ def fetch(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Bring a run from a cluster's head node, or from MLflow, into this home."""
+    """Bring a run here from a cluster's head node, or from MLflow."""
     from sparring import remote
     from sparring.players.runs import find_home
 

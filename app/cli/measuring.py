@@ -24,7 +24,7 @@ from sparring.cli.options import (
 
 def tournament(
     game: Game,
-    players: Annotated[list[str], typer.Argument(metavar="PLAYER...", help="See `sparring list`.")],
+    players: Annotated[list[str], typer.Argument(metavar="PLAYER", help="See `sparring list`.")],
     games: Annotated[
         int | None,
         typer.Option(
@@ -74,7 +74,7 @@ def tournament(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Play a round robin, a gauntlet or an SPRT match, and rate the players."""
+    """Play and rate a round robin, a gauntlet or an SPRT match."""
     from sparring import league
     from sparring.league.ratings.method import read_anchors
 
@@ -108,7 +108,7 @@ def tournament(
 def rate(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="PGN, or CSV with white, black and result columns."),
+        typer.Argument(metavar="FILE", help="PGN, or CSV with white, black and result columns."),
     ],
     anchors: Anchors = None,
     prior: Prior = None,
@@ -142,7 +142,7 @@ def evaluate(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Measure one player: against perfect play where that is known, and against baselines."""
+    """Measure one player against baselines, and exactly if it can be."""
     from sparring.league import evaluation
     from sparring.players import load
 

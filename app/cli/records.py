@@ -15,7 +15,7 @@ from sparring.cli.options import (
 
 def report(
     runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Run ids, or a tournament's folder.")
+        list[str], typer.Argument(metavar="RUN", help="Run ids, or a tournament's folder.")
     ],
     games: Annotated[
         int, typer.Option(metavar="N", help="For each match across runs, which ties their ratings.")
@@ -23,7 +23,7 @@ def report(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Write a run's or a tournament's report again, or one that compares several runs."""
+    """Write a report again, or one that compares several runs."""
     from sparring.league.folders import room_in
     from sparring.league.report import write_comparison, write_report
     from sparring.league.store import Store
@@ -38,7 +38,7 @@ def report(
 
 
 def export(run: Run, home: Home = None, as_json: Json = False) -> None:
-    """Write a run's or a tournament's games and standings as CSV, JSON and, for chess, PGN."""
+    """Write games and standings as CSV, JSON and, for chess, PGN."""
     from sparring.league.export import export as write_files
     from sparring.league.findings import Findings
     from sparring.league.folders import room_in

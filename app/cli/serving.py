@@ -46,7 +46,7 @@ def play(
     ] = None,
     home: Home = None,
 ) -> None:
-    """Play the games in a browser, against a person or any trained player."""
+    """Play in a browser, against a person or any trained player."""
     from sparring.play.server import serve
     from sparring.players.runs import find_home
 

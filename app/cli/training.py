@@ -20,7 +20,7 @@ def train(
     ],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Changes to it, such as ppo.entropy=0.1."),
+        typer.Argument(metavar="KEY=VALUE", help="Changes to it, such as ppo.entropy=0.1."),
     ] = None,
     run_id: Annotated[
         str | None, typer.Option(metavar="ID", help="The run's name.", show_default="the config's")
