@@ -1,6 +1,7 @@
 """Whether our PPO learns as much from a step as its peers do, with the settings of `ppo.py`.
 
-Each side trains from three seeds, and then our own evaluation measures its weights.
+Each side trains from three seeds, and then our own evaluation measures its weights. The untrained
+networks show how much there was to see.
 """
 
 import logging
@@ -36,9 +37,10 @@ def figures_after(steps: int, build: Trainer, settings: Settings) -> dict[str, A
 
 def contrast(values: Values, steps: int, key: str, trainers: Mapping[str, Trainer]) -> None:
     print(f"{values['game']}: {key} after {steps:,} steps, by seed")
-    for name, build in trainers.items():
+    rows = [("untrained", Ours, 0), *((name, build, steps) for name, build in trainers.items())]
+    for name, build, budget in rows:
         by_seed = (resolve(values | {"seed": seed}) for seed in range(SEEDS))
-        found = [figures_after(steps, build, settings)[key] for settings in by_seed]
+        found = [figures_after(budget, build, settings)[key] for settings in by_seed]
         print(f"  {name:<20}", *(f"{one:8.4g}" for one in found), f"  mean {fmean(found):.4g}")
     print()
 
@@ -52,7 +54,7 @@ def main() -> None:
             "Sparring": Ours,
             "RLlib": lambda own: StockRLlib(own, Path(logdir), 0, 256, False),
         }
-        contrast(FOREST, 150_000, "optimal_move_rate", rllib)
+        contrast(FOREST, 100_000, "score_vs_random", rllib)
 
 
 if __name__ == "__main__":

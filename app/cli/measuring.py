@@ -142,7 +142,7 @@ def evaluate(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Measure one player against baselines, and exactly if it can be."""
+    """Measure a player against baselines, and exactly if possible."""
     from sparring.league import evaluation
     from sparring.players import load
 
