@@ -19,7 +19,7 @@ from sparring.envs.arrays import Array, Bytes, Floats, Ints
 from sparring.envs.compiled import allocating, merged
 from sparring.envs.errors import InputError
 from sparring.envs.game import Game
-from sparring.players.afterstates.instructions import LANES, add_terms, prefetch
+from sparring.players.instructions import LANES, add_terms, prefetch
 
 MAX_ENTRIES = 2**29
 LOW = 4  # the values of a feature's two low bits

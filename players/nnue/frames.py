@@ -21,6 +21,7 @@ from sparring.envs.chess.position import (
 from sparring.envs.chess.rules import key_of, nobody_can_mate
 from sparring.envs.compiled import merged
 from sparring.envs.seeds import mix
+from sparring.players.instructions import prefetch
 from sparring.players.nnue.evaluation import Evaluator, evaluate, refresh, update
 
 MOST_PLIES = 96
@@ -123,10 +124,11 @@ def descend(search: Search, ply: int, move: int) -> bool:
 
 @merged
 def arrive(search: Search, ply: int) -> int:
-    """Count the node, and note its key, which is returned."""
+    """Count the node, note its key, which is returned, and send for its entry in the table."""
     search.tally[NODES] += 1
     search.lines[ply, 0] = 0
     key = search.keys[FIFTY_MOVES + ply] = key_of(search.frames[ply])
+    prefetch(search.table, key & len(search.table) - 1)
     return key
 
 

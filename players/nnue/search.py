@@ -113,15 +113,15 @@ def _search(search: Search, ply: int, depth: int, alpha: int, beta: int, in_chec
             return 0
         if alpha >= MATE - ply - 1:  # a quicker mate is known
             return alpha
+        static = frames.appraise(search, ply)  # while the entry is on its way
         best_move, known_depth, bound, known = frames.look_up(search, ply, key)
         depth -= depth >= 4 and best_move == PASS  # with no move to try first, it is worth less
         if not is_main_line and known_depth >= depth and _settles(bound, known, alpha, beta):
             return known
     else:
         key, best_move = search.keys[FIFTY_MOVES], search.lines[0, 1]
-        bound = known = 0
+        static, bound, known = frames.appraise(search, ply), 0, 0
 
-    static = frames.appraise(search, ply)
     may_prune = not (is_main_line or in_check) and abs(beta) < WON
     is_improving = ply < 2 or static > search.frames[ply - 2, STATIC]
     guess = known if abs(known) < WON and _settles(bound, known, static, static) else static
@@ -191,10 +191,10 @@ def _quiesce(search: Search, ply: int, left: int, alpha: int, beta: int, in_chec
     key = frames.arrive(search, ply)
     if frames.is_drawn(search, ply, in_check):
         return 0
+    static = frames.appraise(search, ply)
     _, _, bound, known = frames.look_up(search, ply, key)
     if beta - alpha == 1 and _settles(bound, known, alpha, beta):
         return known
-    static = frames.appraise(search, ply)
     if not left or frames.must_stop(search) or (static >= beta and not in_check):
         return static
     frame, moves = search.frames[ply], search.moves[ply]

@@ -16,8 +16,8 @@ from sparring.envs.compiled import compiled, merged
 from sparring.envs.game import Game
 from sparring.envs.rules import Rules, play
 from sparring.envs.state import MOVERS, SCORE, STEPS, TRUNCATED, copy_state
-from sparring.players.afterstates.instructions import prefetch
 from sparring.players.afterstates.tuples import Tables, find_entries, room_for_entries, value_of
+from sparring.players.instructions import prefetch
 
 STRETCH = 64  # moves. What they touched is still in the processor's cache on the way back
 MOVES, ERRORS, GAMES, SCORES, LENGTHS, TOTALS = range(6)  # places in the totals
