@@ -3,6 +3,7 @@
 import logging
 import math
 import tempfile
+import time
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ from sparring.trainers.settings import Settings
 
 TRAIN, STEPS = "train", "steps"
 """The keys of our figures, and of the steps so far, in what `train()` returns."""
-RUNNER_RESTARTS = 10
+RUNNER_RESTARTS, RESTART_SECONDS = 10, 20
 
 
 class SelfPlayConfig(AlgorithmConfig):
@@ -123,7 +124,10 @@ class SelfPlay(Algorithm):
         for _ in range(RUNNER_RESTARTS):
             if answers := group.foreach_env_runner(work, local_env_runner=not remote):
                 return list(answers)
-            self.restore_env_runners(group)
+            # Ray turns a ping away at once while a runner is starting again.
+            patience = time.monotonic() + RESTART_SECONDS
+            while not self.restore_env_runners(group) and time.monotonic() < patience:
+                time.sleep(0.5)
         raise ServiceError("Every remote runner keeps failing. Run with --workers 0 to see why.")
 
     def count_games(self, by_runner: Sequence[dict[str, Any]]) -> dict[str, float]:
