@@ -43,6 +43,9 @@ class SelfPlayConfig(AlgorithmConfig):
         self._dont_auto_sync_env_runner_states = True
         self.log_sys_usage = False
 
+    def build_learner_connector(self, *args: Any, **kwargs: Any) -> None:
+        """Batches arrive ready. RLlib's pipeline would go unused, and takes a second to build."""
+
     def get_default_learner_class(self) -> Any:
         return self.algo_class.learner_class
 
@@ -82,7 +85,7 @@ class SelfPlay(Algorithm):
         # With a GPU it asks for no core, since the runners may have taken all those beside it.
         shares = {"num_cpus_per_learner": int(not on_gpu), "num_gpus_per_learner": int(on_gpu)}
         config.learners(num_learners=learners, **shares)
-        config.debugging(seed=settings.seed % 2**31, log_level="ERROR")
+        config.debugging(log_level="ERROR")  # and no seed: see `seed_process`
         # A false alarm about every remote runner: the group does keep those arguments alive.
         with muted(b"has constructor arguments in the object store"), our_placement():
             return cls(config)
@@ -105,14 +108,17 @@ class SelfPlay(Algorithm):
     @abstractmethod
     def training_step(self) -> None: ...
 
-    def gather(self, state: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
-        """Each runner's sample, and its totals, once it has been given `state` and its orders.
+    def orders(self) -> Orders:
+        return Orders(self.game, self.lineup, self.steps, self.progress, self.learner)
+
+    def gather(self, state: dict[str, Any], orders: Orders) -> list[tuple[Any, dict[str, Any]]]:
+        """Each runner's sample, and its totals, once it has been given `state` and `orders`.
 
         Those travel with the request. So no runner can sample with stale ones, even straight after
         a restore or a restart.
         """
         group, remote = self.env_runner_group, self.config.num_env_runners > 0
-        state[ORDERS] = Orders(self.game, self.lineup, self.steps, self.progress, self.learner)
+        state = state | {ORDERS: orders}
         parcel: Any = ray.put(state) if remote else state
         runners = max(group.num_healthy_remote_workers(), 1)
         quota = math.ceil(self.config.settings.learning.batch_size / runners)

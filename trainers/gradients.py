@@ -1,5 +1,7 @@
 """An algorithm with a network: the runners gather steps, and a learner group descends on them."""
 
+import copy
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -13,8 +15,12 @@ from sparring.envs.arrays import Array
 from sparring.league.store import MAIN
 from sparring.trainers.algorithm import STEPS, SelfPlay
 from sparring.trainers.checkpoint import ADAM, AVERAGE, weights_in
-from sparring.trainers.learner import SLOW, BatchLearner
+from sparring.trainers.learner import MOMENTS, SLOW, BatchLearner
 from sparring.trainers.ledger import joined
+from sparring.trainers.overlap import Overlap
+
+Samples = list[tuple[dict[str, Array], dict[str, Any]]]
+"""From each runner, its columns and its totals."""
 
 
 class GradientDescent(SelfPlay):
@@ -24,6 +30,7 @@ class GradientDescent(SelfPlay):
 
     def setup(self, config: Any) -> None:
         super().setup(config)
+        self._overlap: Overlap[Samples] = Overlap(config.num_env_runners)
         if config.num_learners > 1:
             (place,) = self._ask_learners(lambda first: first.team.host(), remote_actor_ids=[0])
             self._ask_learners(lambda learner: learner.join_team(place))
@@ -50,10 +57,13 @@ class GradientDescent(SelfPlay):
         return dict(self.learner_group.update(**data, timesteps=clock)[0])
 
     def training_step(self) -> None:
-        samples, totals = zip(*self._sample(), strict=True)
-        columns = joined(samples)
-        self.steps += len(columns[Columns.OBS])
-        self.figures = self.learn(columns) | self.count_games(totals)
+        if not self.config.settings.overlap:
+            self._digest(self._sample())
+            return
+        state = {COMPONENT_RL_MODULE: copy.deepcopy(self._module_state())}
+        play = functools.partial(self.gather, state, self.orders())
+        with self._overlap.batch(self.learner.role, (self.learner, self.game), play) as samples:
+            self._digest(samples)
 
     def weights(self) -> dict[str, Array]:
         """A copy of the network's weights, which later training leaves alone."""
@@ -63,33 +73,32 @@ class GradientDescent(SelfPlay):
     def tensors(self) -> dict[str, Array]:
         """The weights, their slow copy and the optimiser's state, for a checkpoint."""
         state = self.learner_group.get_state()[COMPONENT_LEARNER]
-        (optimizer,) = state["optimizer"].values()
         tensors = dict(state[COMPONENT_RL_MODULE][DEFAULT_MODULE_ID])
         tensors |= {AVERAGE + name: array for name, array in state[SLOW].items()}
-        for index, moments in optimizer["state"]["state"].items():
-            tensors |= {f"{ADAM}{index}.{name}": array for name, array in moments.items()}
+        tensors |= {ADAM + name: array for name, array in state[MOMENTS].items()}
         return {name: np.array(array) for name, array in tensors.items()}
 
     def load_tensors(self, tensors: Mapping[str, Array]) -> None:
-        """The reverse of `tensors`. The learning rate stays that of the present settings."""
-        state = self.learner_group.get_state()[COMPONENT_LEARNER]
-        (optimizer,) = state["optimizer"].values()
-        weights, slow, moments = {}, {}, optimizer["state"]["state"]
-        moments.clear()
+        weights, slow, moments = {}, {}, {}
         for key, array in tensors.items():
             if key.startswith(ADAM):
-                index, name = key.removeprefix(ADAM).split(".")
-                moments.setdefault(int(index), {})[name] = np.array(array)
+                moments[key.removeprefix(ADAM)] = array
             elif key.startswith(AVERAGE):
                 slow[key.removeprefix(AVERAGE)] = array
             else:
                 weights[key] = array
-        loaded = {
-            COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights},
-            "optimizer": state["optimizer"],
-            SLOW: slow,
-        }
+        loaded = {COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights}, SLOW: slow, MOMENTS: moments}
         self._ask_learners(lambda learner: learner.set_state(loaded))
+
+    def cleanup(self) -> None:
+        self._overlap.close()
+        super().cleanup()
+
+    def _digest(self, samples: Samples) -> None:
+        parts, totals = zip(*samples, strict=True)
+        columns = joined(parts)
+        self.steps += len(columns[Columns.OBS])
+        self.figures = self.learn(columns) | self.count_games(totals)
 
     def _ask_learners(self, question: Callable[[Any], Any], **options: Any) -> list[Any]:
         """Unlike the group's own `set_state`, this raises what a learner raises."""
@@ -100,5 +109,5 @@ class GradientDescent(SelfPlay):
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")
         return state[COMPONENT_LEARNER][COMPONENT_RL_MODULE]
 
-    def _sample(self) -> list[tuple[dict[str, Array], dict[str, Any]]]:
-        return self.gather({COMPONENT_RL_MODULE: self._module_state()})
+    def _sample(self) -> Samples:
+        return self.gather({COMPONENT_RL_MODULE: self._module_state()}, self.orders())

@@ -21,11 +21,13 @@ from torch import Tensor
 from sparring.envs.seeds import mix
 from sparring.infra.workers import keep_to_one_thread
 from sparring.players.networks.network import Network
+from sparring.trainers.adam import Adam
 from sparring.trainers.schedule import value_at
+from sparring.trainers.seeding import seed_process
 from sparring.trainers.settings import Settings
 from sparring.trainers.team import Team
 
-SLOW = "slow_network"
+SLOW, MOMENTS = "slow_network", "moments"
 UNIT_RATE = 0.05  # how far an iteration moves the unit of value towards the size of the returns
 
 Tensors = dict[str, Tensor]
@@ -39,9 +41,10 @@ class BatchLearner(TorchLearner):
     def build(self) -> None:
         if self.config.num_learners:
             keep_to_one_thread()
+        self.settings: Settings = self.config.settings
+        seed_process(self.settings.seed)
         super().build()
         self.team = Team(max(self.config.num_learners, 1))
-        self.settings: Settings = self.config.settings
         self.network: Network = self.module[DEFAULT_MODULE_ID].network
         self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
         """A running average of the weights: DQN's target, and PPO's magnet."""
@@ -53,9 +56,7 @@ class BatchLearner(TorchLearner):
         self.team.join(place, self._learner_index, self.device)
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        parameters = self.get_parameters(self.module[module_id])
-        adam = torch.optim.Adam(parameters, fused=True)
-        self.register_optimizer(module_id=module_id, optimizer=adam, params=parameters)
+        self.adam = Adam(self.module[module_id].parameters())
 
     @abstractmethod
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]: ...
@@ -79,30 +80,24 @@ class BatchLearner(TorchLearner):
         )
         batch = {key: torch.as_tensor(array, device=self.device) for key, array in columns.items()}
         settings, module = self.settings.learning, self.module[DEFAULT_MODULE_ID]
-        optimizer, parameters = self.get_optimizer(), list(module.parameters())
-        rate = optimizer.param_groups[0]["lr"] = value_at(settings.learning_rate, self.progress)
+        rate = value_at(settings.learning_rate, self.progress)
 
         history = []
         for minibatch in self.minibatches(batch):
             out = module.forward_train(minibatch)
-            loss = self.compute_loss_for_module(batch=minibatch, fwd_out=out)
-            self._descend(loss, optimizer, parameters)
+            self._descend(self.compute_loss_for_module(batch=minibatch, fwd_out=out), rate)
             history.append(torch.stack(list(self.figures.values())).detach())
         self._weights_seq_no += 1
         means = torch.stack(history).mean(dim=0)
         self.team.average([means, *(b for b in module.buffers() if b.is_floating_point())])
         return dict(zip(self.figures, means.tolist(), strict=True), learning_rate=rate)
 
-    def _descend(self, loss: Tensor, optimizer: Any, parameters: list[Tensor]) -> None:
-        for parameter in parameters:
-            parameter.grad = None
+    def _descend(self, loss: Tensor, rate: float) -> None:
+        self.adam.forget_gradients()
         loss.backward()
         if self.team.size > 1:
-            self.team.average([_gradient(parameter) for parameter in parameters])
-        length = torch.cat([p.grad.flatten() for p in parameters if p.grad is not None]).norm()
-        # Fused Adam divides by this as it goes, so clipping takes no pass of its own.
-        optimizer.grad_scale = (length / self.settings.learning.max_grad_norm).clamp_(min=1)
-        optimizer.step()
+            self.team.average([_gradient(parameter) for parameter in self.adam.parameters])
+        self.adam.step(rate, self.settings.learning.max_grad_norm)
 
     def parts(self, batch: Tensors) -> int:
         """The number of minibatches in one pass."""
@@ -144,12 +139,16 @@ class BatchLearner(TorchLearner):
         state: dict[str, Any] = super().get_state(components, **kwargs)
         if self._check_component(SLOW, components, kwargs.get("not_components")):
             state[SLOW] = {name: t.cpu().numpy() for name, t in self.slow.state_dict().items()}
+        if self._check_component(MOMENTS, components, kwargs.get("not_components")):
+            state[MOMENTS] = self.adam.state()
         return state
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         if SLOW in state:
             self.slow.load_state_dict({name: torch.tensor(a) for name, a in state[SLOW].items()})
+        if MOMENTS in state:
+            self.adam.load(state[MOMENTS])
 
     def _make_modules_ddp_if_necessary(self) -> None:
         """The `team` does its work. DDP would stall where a share has no turn of some seat."""

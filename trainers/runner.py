@@ -30,6 +30,7 @@ from sparring.players.player import Turns
 from sparring.trainers.arena import NO_OPENINGS, Arena, Openings
 from sparring.trainers.ledger import Chains, Ledger
 from sparring.trainers.module import LEGAL
+from sparring.trainers.seeding import seed_process
 from sparring.trainers.settings import Settings
 
 ORDERS, RESULTS = "orders", "results"
@@ -64,6 +65,7 @@ class Runner(EnvRunner, Checkpointable):
         if self.worker_index:
             keep_to_one_thread()
         self.settings: Settings = config.settings
+        seed_process(self.settings.seed + (self.worker_index or 0))
         self.progress = 0.0
         self._game: Game = config.game
 

@@ -189,5 +189,6 @@ def test_remote_runners_hold_the_learners_weights_after_a_restore_and_a_restart(
 
 
 def test_dqn_gathers_from_a_remote_runner_too(build):
-    algorithm = build(SHORT_DQN, runners=1, game="2048")
-    assert algorithm.train()["steps"] == len(algorithm.replay) >= 500
+    algorithm = build(SHORT_DQN | {"overlap": True}, runners=1, game="2048")
+    for least in (500, 1000):
+        assert algorithm.train()["steps"] == len(algorithm.replay) >= least

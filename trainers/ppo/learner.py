@@ -11,19 +11,23 @@ from typing import Any
 import torch
 from ray.rllib.core.columns import Columns
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from sparring.trainers.learner import BatchLearner, Tensors
 from sparring.trainers.module import LEGAL
 from sparring.trainers.schedule import value_at
 
 MAGNET = "magnet_log_chances"
+CEILING = "ceiling"
+"""The most that a step may gain. Capping that is the same as clipping the ratio."""
 
 
 class PPOLearner(BatchLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
         ppo, advantages = self.settings.ppo, batch[Columns.ADVANTAGES]
         spread = advantages.std(correction=0) + 1e-8
-        batch[Columns.ADVANTAGES] = (advantages - advantages.mean()) / spread
+        batch[Columns.ADVANTAGES] = advantages = (advantages - advantages.mean()) / spread
+        batch[CEILING] = advantages + ppo.clip * advantages.abs()
         self.scale_targets(batch)
         parts = self.parts(batch)
         self.follow(ppo.magnet_rate)
@@ -33,25 +37,26 @@ class PPOLearner(BatchLearner):
         yield from self.shuffled(batch, ppo.epochs)
 
     def compute_loss_for_module(self, *, batch: Tensors, fwd_out: Tensors, **_: Any) -> Tensor:
+        """With a small network every operation counts, however few numbers it touches."""
         ppo = self.settings.ppo
         logits, values = fwd_out[Columns.ACTION_DIST_INPUTS], fwd_out[Columns.VF_PREDS]
         chances, log_chances = logits.softmax(dim=1), logits.log_softmax(dim=1)
         taken = log_chances.gather(1, batch[Columns.ACTIONS][:, None]).squeeze(1)
         log_ratio = taken - batch[Columns.ACTION_LOGP]
-        ratio, advantages = log_ratio.exp(), batch[Columns.ADVANTAGES]
-        clipped = ratio.clamp(1 - ppo.clip, 1 + ppo.clip)
-        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-        value_loss = torch.nn.functional.mse_loss(values, batch[Columns.VALUE_TARGETS])
-        entropy = -(chances * log_chances).sum() / len(logits)
-        loss = policy_loss + ppo.value_weight * value_loss
-        loss = loss - value_at(ppo.entropy, self.progress) * entropy
+        gains = log_ratio.exp() * batch[Columns.ADVANTAGES]
+        policy_loss = -gains.clamp(max=batch[CEILING]).mean()
+        value_loss = mse_loss(values, batch[Columns.VALUE_TARGETS])
+        entropy = chances.flatten() @ log_chances.flatten() / -len(logits)
+        loss = policy_loss.add(value_loss, alpha=ppo.value_weight)
+        loss = loss.sub(entropy, alpha=value_at(ppo.entropy, self.progress))
 
         figures = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         with torch.no_grad():
-            figures["kl"] = (ratio - 1 - log_ratio).mean()
-            figures["clip_fraction"] = (ratio != clipped).float().mean()
+            change = log_ratio.expm1()
+            figures["kl"] = (change - log_ratio).mean()
+            figures["clip_fraction"] = change.abs_().gt_(ppo.clip).mean()
         if MAGNET in batch:
             figures["magnet_kl"] = (chances * (log_chances - batch[MAGNET])).sum() / len(logits)
-            loss = loss + value_at(ppo.magnet, self.progress) * figures["magnet_kl"]
+            loss = loss.add(figures["magnet_kl"], alpha=value_at(ppo.magnet, self.progress))
         self.figures = figures
         return loss
