@@ -27,9 +27,9 @@ demo: $(INSTALLED)
 study: $(INSTALLED)
 	$(BIN)/python -m benchmarks.study
 
-# A core for each process. Torch's threads spin while they wait, and would starve the other's.
+# A core for each process, and bytecode kept for the many that they start.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # These start Ray clusters of several nodes, and so need a process of their own.
 test-cluster: $(INSTALLED)

@@ -50,26 +50,26 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[bool]:
             if address:
                 _join(address)
             else:
-                stack.enter_context(_local_ray(max(workers, 1)))
+                stack.enter_context(_local_ray(workers))
             stack.callback(ray.shutdown)
         yield bool(address)
 
 
 @contextlib.contextmanager
-def _local_ray(cpus: int) -> Iterator[None]:
+def _local_ray(workers: int) -> Iterator[None]:
     import psutil
     import ray
 
-    if (need := cpus * WORKER_GB) > (memory := psutil.virtual_memory().total / 1e9):
+    if (need := workers * WORKER_GB) > (memory := psutil.virtual_memory().total / 1e9):
         raise ServiceError(
-            f"{cpus:,} workers would take {need:,.0f} GB, and this machine has {memory:.0f}. "
+            f"{workers:,} workers would take {need:,.0f} GB, and this machine has {memory:.0f}. "
             f"More than its {usable_cores()} cores gain nothing: lower --workers."
         )
     with kept_local() as starting:
         with starting(), _lean():
             ray.init(
                 "local",
-                num_cpus=cpus,
+                num_cpus=workers,
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.ERROR,
@@ -81,19 +81,20 @@ def _local_ray(cpus: int) -> Iterator[None]:
 def _lean() -> Iterator[None]:
     """`ray.init` has no arguments for these, and each costs a part of every start.
 
-    Nothing scales this Ray or echoes its logs. And beside another Ray, its agent would spend three
-    seconds trying for the same port.
+    Nothing scales this Ray, echoes its logs or shows its dashboard. And beside another Ray, its
+    agent would spend three seconds trying for the same port.
     """
-    from ray._private import parameter
+    from ray._private import parameter, utils
 
-    usual = parameter.RayParams
+    usual = parameter.RayParams, utils.get_dashboard_dependency_error
     parameter.RayParams = functools.partial(
-        usual, no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0
+        usual[0], no_monitor=True, include_log_monitor=False, dashboard_agent_listen_port=0
     )
+    utils.get_dashboard_dependency_error = ImportError  # so its agent loads none of the dashboard
     try:
         yield
     finally:
-        parameter.RayParams = usual
+        parameter.RayParams, utils.get_dashboard_dependency_error = usual
 
 
 @contextlib.contextmanager

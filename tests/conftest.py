@@ -1,7 +1,9 @@
 import contextlib
+import gc
 import os
 import shutil
 import signal
+import sqlite3
 
 import pytest
 from hypothesis import settings
@@ -16,14 +18,41 @@ for name in ("SPARRING_HOME", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+gc.set_threshold(50_000)  # as the command line does
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or the exit spends seconds searching the libraries for garbage
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _elsewhere(tmp_path_factory):
     """So the default home, to which tournaments are logged, is not in the checkout."""
     with contextlib.chdir(tmp_path_factory.mktemp("current")):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _mlflow_tables_made_once():
+    """MLflow takes seconds to migrate an empty database. Later homes get a copy of the first."""
+    from mlflow.store.db import utils
+
+    blank, initialize = (
+        sqlite3.connect(":memory:", check_same_thread=False),
+        utils._initialize_tables,
+    )
+
+    def copying(engine):
+        if is_first := not blank.execute("SELECT 1 FROM sqlite_master").fetchone():
+            initialize(engine)
+        with contextlib.closing(sqlite3.connect(engine.url.database)) as new:
+            new.backup(blank) if is_first else blank.backup(new)
+
+    with pytest.MonkeyPatch.context() as patch, contextlib.closing(blank):
+        patch.setattr(utils, "_initialize_tables", copying)
         yield
 
 

@@ -15,6 +15,7 @@ from sparring.players.runs import absolute
 from sparring.trainers.settings import Settings
 
 MAX_BYTES = 100_000
+SECTIONS = {key.rpartition(".")[0] for key in Settings.dotted_keys()} - {"", "phases"}
 Values = dict[str, Any]
 
 
@@ -59,12 +60,10 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Values:
 
 def flatten(values: Mapping[Any, Any], prefix: str = "") -> Values:
     """One dotted key for each setting. A setting whose value is a mapping stays whole."""
-    keys = list(Settings.dotted_keys())
     flat: Values = {}
     for name, value in values.items():
         key = f"{prefix}{name}"
-        is_section = key != "phases" and any(known.startswith(f"{key}.") for known in keys)
-        if is_section and (value is None or isinstance(value, Mapping)):
+        if key in SECTIONS and (value is None or isinstance(value, Mapping)):
             flat |= flatten(value or {}, f"{key}.")
         elif key == "network" and isinstance(value, str):
             flat["network.kind"] = value

@@ -1,6 +1,9 @@
 """The command line. Each command imports what it needs itself, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -53,8 +56,7 @@ app.command()(cluster.fetch)
 
 def main(words: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets a line or two on stderr, and no traceback."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
+    _tune_process()
     try:
         status = app(
             words or sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False
@@ -72,3 +74,16 @@ def main(words: list[str] | None = None) -> None:
             raise
         status = MISTAKE
     sys.exit(status)
+
+
+def _tune_process() -> None:
+    """What a command may set, and a library should not."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
+    # By default, torch's threads wait for each other by spinning for milliseconds. Once another
+    # program holds one of the cores, that makes training ten times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    # The libraries make a million objects that never die. Searching those for garbage would take
+    # a second as they load, and another at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

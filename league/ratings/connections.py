@@ -1,20 +1,23 @@
 """Which players the results tie to each other."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from sparring.envs.arrays import Ints
 from sparring.league.ratings.tally import Tally
 
 
-def graph(players: int, sources: Ints, targets: Ints) -> coo_array:
-    return coo_array((np.ones(len(sources)), (sources, targets)), shape=(players, players))
+def graph(players: int, sources: Ints, targets: Ints) -> "scipy.sparse.coo_array":
+    return scipy.sparse.coo_array(
+        (np.ones(len(sources)), (sources, targets)), shape=(players, players)
+    )
 
 
 def components(players: int, sources: Ints, targets: Ints) -> Ints:
     """A label for each player, the same where arrows lead from either to the other."""
-    labels: Ints = connected_components(graph(players, sources, targets), connection="strong")[1]
+    labels: Ints = scipy.sparse.csgraph.connected_components(
+        graph(players, sources, targets), connection="strong"
+    )[1]
     return labels
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order
+import scipy
 from scipy.special import ndtri
 
 from sparring.envs.arrays import Ints
@@ -60,7 +60,9 @@ def _first_cycle(count: int, winners: Ints, losers: Ints) -> list[int]:
     if not closes(len(winners)):
         return []
     last = bisect.bisect_left(range(len(winners)), True, key=closes)
-    _, before = breadth_first_order(graph(count, winners[:last], losers[:last]), losers[last])
+    _, before = scipy.sparse.csgraph.breadth_first_order(
+        graph(count, winners[:last], losers[:last]), losers[last]
+    )
     arrows, player = [last], winners[last]
     while player != losers[last]:
         arrows.append(int(np.argmax((winners == before[player]) & (losers == player))))

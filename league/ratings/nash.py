@@ -7,7 +7,7 @@ Entering more copies of a player changes no one's average.
 """
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
@@ -43,6 +43,8 @@ def nash_mixture(scores: Floats) -> Floats:
     options = {"ftol": 0, "gtol": 1e-5, "maxiter": 1_000}
     bounds, start = [(0, None)] * len(leads), np.zeros(len(leads))
     with threadpool_limits(1, "blas"):  # NumPy's threads and SciPy's would wait on each other
-        best = minimize(dual, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        best = scipy.optimize.minimize(
+            dual, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
     mixture: Floats = softmax(leads @ best.x)
     return mixture

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from sparring.envs.arrays import Floats
 from sparring.envs.errors import InputError
@@ -86,5 +86,5 @@ def _log_likelihood(counts: Floats, elo: float) -> float:
     """
     offsets = SCORES - expected_score(elo)
     limits = -(1 - 1e-12) / offsets[[-1, 0]]
-    tilt = brentq(lambda tilt: counts @ (offsets / (1 + tilt * offsets)), *limits)
+    tilt = scipy.optimize.brentq(lambda tilt: counts @ (offsets / (1 + tilt * offsets)), *limits)
     return float(-counts @ np.log1p(tilt * offsets))

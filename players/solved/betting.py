@@ -7,8 +7,7 @@ whose payoffs are the values of the states that follow, and a linear program sol
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
+import scipy
 
 from sparring.envs.arrays import Floats, Ints
 from sparring.envs.betting.game import Betting
@@ -86,8 +85,10 @@ def _maximin(matrices: list[Floats]) -> Iterator[tuple[float, Floats]]:
     games are independent blocks of one program, since setting one up costs more than solving it.
     """
     shift = 2.0
-    limits = sparse.block_diag([-(matrix.T + shift) for matrix in matrices])
-    result = linprog(np.ones(limits.shape[1]), limits, -np.ones(limits.shape[0]), method="highs-ds")
+    limits = scipy.sparse.block_diag([-(matrix.T + shift) for matrix in matrices])
+    result = scipy.optimize.linprog(
+        np.ones(limits.shape[1]), limits, -np.ones(limits.shape[0]), method="highs-ds"
+    )
     if not result.success:
         raise ArithmeticError(f"A linear program failed: {result.message}")
     for weights in np.split(result.x.clip(0), np.cumsum([len(m) for m in matrices])[:-1]):

@@ -79,7 +79,10 @@ def test_only_the_files_that_are_named_run_so_they_may_move(trained, home, tmp_p
     shutil.copy(OWN, old)
 
     def files(folder):
-        return {"game": f"{folder}/own.py:Corridor", "network": f"{folder}/own.py:Linear"}
+        return {
+            "game": f"{folder}/own.py:Corridor,step_limit=20",
+            "network": f"{folder}/own.py:Linear",
+        }
 
     train("ppo", SHORT | files(old) | {"steps": 1}, home=home)
     old.rename(new)
