@@ -19,6 +19,7 @@ from sparring.envs import make
 from sparring.envs.arrays import Array
 from sparring.envs.registry import find_game
 from sparring.players.networks.network import Network
+from sparring.trainers.seeding import seed_process
 from sparring.trainers.settings import Settings
 
 POLICY = "shared"
@@ -73,13 +74,14 @@ class StockRLlib:
                 grad_clip=ppo.max_grad_norm,
                 use_kl_loss=False,
             )
-            .debugging(log_level="ERROR", log_sys_usage=False, seed=settings.seed)
+            .debugging(log_level="ERROR", log_sys_usage=False)
         )
 
         class TidyPPO(PPO):
             def _setup_logdir(self) -> None:
                 self._logdir = str(logdir)  # and not under ~/ray_results
 
+        seed_process(settings.seed)  # as RLlib's own seed would slow torch down, for both sides
         self._algorithm = TidyPPO(config)
 
     def iterate(self) -> float:
