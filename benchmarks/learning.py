@@ -25,7 +25,6 @@ from sparring.trainers.settings import Settings
 SEEDS, GAMES = 3, 1_000
 
 Trainer = Callable[[Settings], Ours | StockRLlib | StockSB3]
-OURS = {"Sparring": Ours, "Sparring, overlap": lambda own: Ours(own, overlap=True)}
 
 
 def figures_after(steps: int, build: Trainer, settings: Settings) -> dict[str, Any]:
@@ -49,10 +48,13 @@ def contrast(values: Values, steps: int, key: str, trainers: Mapping[str, Traine
 def main() -> None:
     logging.disable(logging.WARNING)
     with ray_session(workers=1), tempfile.TemporaryDirectory() as logdir:
-        sb3 = {"MaskablePPO": lambda own: StockSB3(own, 256)}
-        contrast(SMALL_2048, 400_000, "mean_score", OURS | sb3)
-        rllib = {"RLlib": lambda own: StockRLlib(own, Path(logdir), 0, 256, False)}
-        contrast(FOREST, 100_000, "score_vs_random", OURS | rllib)
+        sb3 = {"Sparring": Ours, "MaskablePPO": lambda own: StockSB3(own, 256)}
+        contrast(SMALL_2048, 400_000, "mean_score", sb3)
+        rllib = {
+            "Sparring": Ours,
+            "RLlib": lambda own: StockRLlib(own, Path(logdir), 0, 256, False),
+        }
+        contrast(FOREST, 100_000, "score_vs_random", rllib)
 
 
 if __name__ == "__main__":

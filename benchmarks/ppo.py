@@ -1,17 +1,15 @@
 """Whole PPO iterations: on Forest against stock RLlib, and on 2048 against Stable-Baselines3.
 
 Both sides get the same rules, network and batch settings, and the peer's best set-up counts.
-Ours runs both in step, as the peers do, and with `overlap`, whose batches are one update older.
 """
 
 import logging
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.stock_rllib import StockRLlib
 from benchmarks.stock_sb3 import StockSB3
-from benchmarks.timing import Work, compare, rates
+from benchmarks.timing import compare, rates
 from sparring.envs.arrays import Array
 from sparring.envs.registry import find_game
 from sparring.infra.cluster import ray_session
@@ -30,12 +28,12 @@ SMALL_2048 = SMALL | {"game": "2048", "ppo.gamma": 0.99}
 SHIPPED_2048 = read_recipe("2048-ppo") | {"ppo.learning_rate": 0.001, "ppo.entropy": 0.01}
 RLLIB_SETUPS = [(0, 64, True), (0, 64, False), (0, 256, False), (2, 64, False)]
 SB3_ENVS = [16, 64, 256]
+OURS = "Sparring, local runner"
 
 
 class Ours:
-    def __init__(self, settings: Settings, overlap: bool = False, runners: int = 0) -> None:
-        settings = settings.model_copy(update={"overlap": overlap})
-        self._algorithm = SelfPlayPPO.build(find_game(settings.game), settings, runners)
+    def __init__(self, settings: Settings) -> None:
+        self._algorithm = SelfPlayPPO.build(find_game(settings.game), settings, runners=0)
 
     def iterate(self) -> float:
         before = self._algorithm.steps
@@ -44,41 +42,24 @@ class Ours:
     def weights(self) -> dict[str, Array]:
         return self._algorithm.weights()
 
-    def stop(self) -> None:
-        self._algorithm.stop()
-
-
-def race(
-    title: str, settings: Settings, peers: Mapping[str, Work], seconds: float, target: float
-) -> None:
-    ours = {
-        "Sparring": Ours(settings),
-        "Sparring, overlap": Ours(settings, overlap=True),
-        "Sparring, overlap, 1 remote": Ours(settings, overlap=True, runners=1),
-    }
-    measured = rates({name: own.iterate for name, own in ours.items()} | dict(peers), seconds)
-    for name, own in ours.items():
-        own.stop()
-        shown = {key: measured[key] for key in (name, *peers)}
-        compare(f"PPO steps a second, {title}", shown, name, target)
-
 
 def against_sb3(title: str, settings: Settings) -> None:
-    peers = {f"MaskablePPO, {n} envs": StockSB3(settings, n).iterate for n in SB3_ENVS}
-    race(title, settings, peers, seconds=3, target=5)
+    contenders = {OURS: Ours(settings).iterate}
+    contenders |= {f"MaskablePPO, {n} envs": StockSB3(settings, n).iterate for n in SB3_ENVS}
+    compare(f"PPO steps a second, {title}", rates(contenders, seconds=3), OURS, target=5)
 
 
 def against_rllib(logdir: Path) -> None:
-    settings, peers = resolve(FOREST), {}
+    contenders = {OURS: Ours(settings := resolve(FOREST)).iterate}
     for runners, envs, to_numpy in RLLIB_SETUPS:
         name = f"stock, {runners} remote, {envs} envs, episodes_to_numpy={to_numpy}"
-        peers[name] = StockRLlib(settings, logdir, runners, envs, to_numpy).iterate
-    race("on Forest", settings, peers, seconds=5, target=25)
+        contenders[name] = StockRLlib(settings, logdir, runners, envs, to_numpy).iterate
+    compare("PPO steps a second, on Forest", rates(contenders, seconds=6), OURS, target=25)
 
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    with ray_session(workers=3), tempfile.TemporaryDirectory() as logdir:
+    with ray_session(workers=2), tempfile.TemporaryDirectory() as logdir:
         against_sb3("on 2048 with two layers of 64", resolve(SMALL_2048))
         against_sb3("on 2048 with the network of 2048-ppo", resolve(SHIPPED_2048))
         against_rllib(Path(logdir))

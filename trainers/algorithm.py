@@ -108,17 +108,14 @@ class SelfPlay(Algorithm):
     @abstractmethod
     def training_step(self) -> None: ...
 
-    def orders(self) -> Orders:
-        return Orders(self.game, self.lineup, self.steps, self.progress, self.learner)
-
-    def gather(self, state: dict[str, Any], orders: Orders) -> list[tuple[Any, dict[str, Any]]]:
-        """Each runner's sample, and its totals, once it has been given `state` and `orders`.
+    def gather(self, state: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
+        """Each runner's sample, and its totals, once it has been given `state` and its orders.
 
         Those travel with the request. So no runner can sample with stale ones, even straight after
         a restore or a restart.
         """
         group, remote = self.env_runner_group, self.config.num_env_runners > 0
-        state = state | {ORDERS: orders}
+        state[ORDERS] = Orders(self.game, self.lineup, self.steps, self.progress, self.learner)
         parcel: Any = ray.put(state) if remote else state
         runners = max(group.num_healthy_remote_workers(), 1)
         quota = math.ceil(self.config.settings.learning.batch_size / runners)

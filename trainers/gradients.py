@@ -1,7 +1,5 @@
 """An algorithm with a network: the runners gather steps, and a learner group descends on them."""
 
-import copy
-import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -17,10 +15,6 @@ from sparring.trainers.algorithm import STEPS, SelfPlay
 from sparring.trainers.checkpoint import ADAM, AVERAGE, weights_in
 from sparring.trainers.learner import MOMENTS, SLOW, BatchLearner
 from sparring.trainers.ledger import joined
-from sparring.trainers.overlap import Overlap
-
-Samples = list[tuple[dict[str, Array], dict[str, Any]]]
-"""From each runner, its columns and its totals."""
 
 
 class GradientDescent(SelfPlay):
@@ -30,7 +24,6 @@ class GradientDescent(SelfPlay):
 
     def setup(self, config: Any) -> None:
         super().setup(config)
-        self._overlap: Overlap[Samples] = Overlap(config.num_env_runners)
         if config.num_learners > 1:
             (place,) = self._ask_learners(lambda first: first.team.host(), remote_actor_ids=[0])
             self._ask_learners(lambda learner: learner.join_team(place))
@@ -57,13 +50,10 @@ class GradientDescent(SelfPlay):
         return dict(self.learner_group.update(**data, timesteps=clock)[0])
 
     def training_step(self) -> None:
-        if not self.config.settings.overlap:
-            self._digest(self._sample())
-            return
-        state = {COMPONENT_RL_MODULE: copy.deepcopy(self._module_state())}
-        play = functools.partial(self.gather, state, self.orders())
-        with self._overlap.batch(self.learner.role, (self.learner, self.game), play) as samples:
-            self._digest(samples)
+        samples, totals = zip(*self._sample(), strict=True)
+        columns = joined(samples)
+        self.steps += len(columns[Columns.OBS])
+        self.figures = self.learn(columns) | self.count_games(totals)
 
     def weights(self) -> dict[str, Array]:
         """A copy of the network's weights, which later training leaves alone."""
@@ -90,16 +80,6 @@ class GradientDescent(SelfPlay):
         loaded = {COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights}, SLOW: slow, MOMENTS: moments}
         self._ask_learners(lambda learner: learner.set_state(loaded))
 
-    def cleanup(self) -> None:
-        self._overlap.close()
-        super().cleanup()
-
-    def _digest(self, samples: Samples) -> None:
-        parts, totals = zip(*samples, strict=True)
-        columns = joined(parts)
-        self.steps += len(columns[Columns.OBS])
-        self.figures = self.learn(columns) | self.count_games(totals)
-
     def _ask_learners(self, question: Callable[[Any], Any], **options: Any) -> list[Any]:
         """Unlike the group's own `set_state`, this raises what a learner raises."""
         group = self.learner_group
@@ -109,5 +89,5 @@ class GradientDescent(SelfPlay):
         state = self.learner_group.get_state(f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}")
         return state[COMPONENT_LEARNER][COMPONENT_RL_MODULE]
 
-    def _sample(self) -> Samples:
-        return self.gather({COMPONENT_RL_MODULE: self._module_state()}, self.orders())
+    def _sample(self) -> list[tuple[dict[str, Array], dict[str, Any]]]:
+        return self.gather({COMPONENT_RL_MODULE: self._module_state()})

@@ -102,8 +102,6 @@ class Settings(Options):
     """Remote runners. With 0 the driver plays; by default, as many as suit the algorithm."""
     num_learners: int = Field(default=0, ge=0, le=MAX_WORKERS)
     """Remote learners, each with a GPU or a core of its own. With 0 the driver learns."""
-    overlap: bool = False
-    """Whether the next batch is played during learning, with the weights from before it."""
     games_per_runner: int = Field(default=512, ge=1, le=2**16)
     """The games that each runner plays side by side."""
     sample: bool = False
@@ -143,10 +141,8 @@ class Settings(Options):
             raise ValueError("Tables hold values of afterstates: set algorithm to afterstate")
         if self.network.is_nnue != (self.algorithm == "nnue"):
             raise ValueError("algorithm and network.kind must both be nnue, or neither")
-        if self.network.is_tables and (self.num_learners or self.overlap or self.device == "cuda"):
-            raise ValueError(
-                "Runners teach tables themselves: leave out num_learners, overlap and device"
-            )
+        if self.network.is_tables and (self.num_learners or self.device == "cuda"):
+            raise ValueError("Runners teach tables themselves: leave out num_learners and device")
         if any(self.exploiters.by_role.values()) and self.algorithm != "ppo":
             raise ValueError("Exploiters would have to share the replay: use PPO for them")
         if self.algorithm in ("alphazero", "afterstate", "nnue") and not self.mask_actions:

@@ -126,6 +126,13 @@ def test_a_cluster_that_does_not_answer_is_named(sparring, words, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("own", [None, "7"])
+def test_torchs_threads_spin_only_briefly_unless_the_user_says(sparring, monkeypatch, own):
+    monkeypatch.setattr(os, "environ", {"GOMP_SPINCOUNT": own} if own else {})
+    sparring("--version")
+    assert os.environ["GOMP_SPINCOUNT"] == (own or "2000")
+
+
 def test_version(sparring):
     assert sparring("--version") == (0, f"sparring {importlib.metadata.version('sparring')}\n", "")
 

@@ -164,7 +164,6 @@ def test_a_run_resumes_with_another_crew_and_seeds_another(trained, home):
         ("2048", {"network.tuples": [[3, 3]]}, "different features"),
         ("2048", {"network.tuples": [list(range(8))]}, "the limit is"),
         ("2048", {"num_learners": 1}, "leave out num_learners"),
-        ("2048", {"overlap": True}, "overlap"),
         ("tetris", {"network.kind": "conv"}, "needs a board"),
         ("tetris", {"sample": True}, "learns values"),
         ("tetris", {"mask_actions": False}, "only legal moves"),

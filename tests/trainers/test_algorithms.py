@@ -8,8 +8,10 @@ from sparring.envs import InputError
 from sparring.league.evaluation import evaluate
 from sparring.league.pool.matchmaking import Opponent
 from sparring.players import load
+from sparring.trainers.algorithm import RUNNER_RESTARTS
 from sparring.trainers.ppo.algorithm import SelfPlayPPO
 from sparring.trainers.recipes import resolve
+from sparring.trainers.schedule import value_at
 from support.runs import SHORT, SHORT_DQN, trained_for
 from support.toys import Gamble, Idle
 
@@ -50,7 +52,7 @@ def test_a_single_player_learns_to_take_a_good_gamble(build, short):
 
 
 @either_algorithm
-def test_two_learners_take_the_steps_that_one_would(build, short):
+def test_two_learners_take_the_steps_that_one_would_and_fail_together(build, short):
     """In one minibatch of all the steps, only PPO's scaling of advantages is each learner's own."""
     whole = {f"{name}.minibatch_size": 1_000 for name in ("ppo", "dqn")} | {"dqn.reuse": 1}
     one, two = (build(short | whole | {"num_learners": count}) for count in (0, 2))
@@ -66,12 +68,31 @@ def test_two_learners_take_the_steps_that_one_would(build, short):
         )
     assert np.linalg.norm(moves[0] - moves[1]) < 0.1 * np.linalg.norm(moves[0])
 
+    two._ask_learners(lambda own: setattr(own, "minibatches", None), remote_actor_ids=[1])
+    with pytest.raises(ray.exceptions.RayTaskError):  # and the other is not left waiting
+        two.update(columns)
 
-def test_a_learner_that_fails_does_not_leave_the_other_waiting(build):
-    algorithm = build(SHORT | {"num_learners": 2})
-    algorithm._ask_learners(lambda one: setattr(one, "minibatches", None), remote_actor_ids=[1])
-    with pytest.raises(ray.exceptions.RayTaskError):
-        algorithm.train()
+
+def test_the_loss_is_ppos_clipped_objective(build):
+    learner = build().learner_group._learner
+    random = torch.Generator().manual_seed(0)
+    logits, (old, advantages) = (
+        torch.randn(250, 4, generator=random),
+        torch.randn(2, 250, generator=random),
+    )
+    columns = {"actions": torch.arange(250) % 4, "action_logp": old / 2 - 1.5}
+    columns |= {"advantages": advantages, "value_targets": old, "obs": old}
+    batch = next(learner.minibatches(columns | {"logits": logits}))
+    out = {"action_dist_inputs": batch["logits"], "vf_preds": batch["value_targets"] + 2}
+    loss, ppo = learner.compute_loss_for_module(batch=batch, fwd_out=out), learner.settings.ppo
+
+    policy = torch.distributions.Categorical(logits=batch["logits"])
+    ratio = (policy.log_prob(batch["actions"]) - batch["action_logp"]).exp()
+    clipped, advantages = ratio.clamp(1 - ppo.clip, 1 + ppo.clip), batch["advantages"]
+    gain = torch.minimum(ratio * advantages, clipped * advantages).mean()
+    bonus = value_at(ppo.entropy, 0) * policy.entropy().mean()
+    torch.testing.assert_close(loss, 4 * ppo.value_weight - gain - bonus)
+    torch.testing.assert_close(learner.figures["clip_fraction"], (ratio != clipped).float().mean())
 
 
 def test_the_magnet_holds_the_policy_near_its_average(build):
@@ -188,7 +209,23 @@ def test_remote_runners_hold_the_learners_weights_after_a_restore_and_a_restart(
     assert [same(held, weights) for held in runner_weights(algorithm)] == [True, True]
 
 
+def test_runners_that_are_slow_to_start_again_are_waited_for(build, monkeypatch):
+    algorithm, refusals = build(), iter(range(2 * RUNNER_RESTARTS))
+    group = algorithm.env_runner_group
+    ask = group.foreach_env_runner
+
+    def restore(_):
+        if is_back := next(refusals, None) is None:
+            monkeypatch.setattr(group, "foreach_env_runner", ask)
+        return [1] * is_back
+
+    monkeypatch.setattr(group, "foreach_env_runner", lambda *_, **__: [])
+    monkeypatch.setattr(algorithm, "restore_env_runners", restore)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    ((columns, _),) = algorithm._sample()
+    assert len(columns["obs"]) >= 1000
+
+
 def test_dqn_gathers_from_a_remote_runner_too(build):
-    algorithm = build(SHORT_DQN | {"overlap": True}, runners=1, game="2048")
-    for least in (500, 1000):
-        assert algorithm.train()["steps"] == len(algorithm.replay) >= least
+    algorithm = build(SHORT_DQN, runners=1, game="2048")
+    assert algorithm.train()["steps"] == len(algorithm.replay) >= 500

@@ -127,7 +127,7 @@ class TableTD(SelfPlay):
 
     def training_step(self) -> None:
         samples, totals = zip(
-            *self.gather({MEMORY: self._memory, OFFSET: self._offset}, self.orders()), strict=True
+            *self.gather({MEMORY: self._memory, OFFSET: self._offset}), strict=True
         )
         moves, errors = np.sum(samples, axis=0)[[sweeps.MOVES, sweeps.ERRORS]].tolist()
         self.steps += int(moves)
