@@ -12,7 +12,7 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from sparring.envs.arrays import Array
 from sparring.league.store import MAIN
 from sparring.trainers.algorithm import STEPS, SelfPlay
-from sparring.trainers.checkpoint import ADAM, AVERAGE, weights_in
+from sparring.trainers.checkpoint import ADAM, AVERAGE, NETWORK, under, weights_in
 from sparring.trainers.learner import MOMENTS, SLOW, BatchLearner
 from sparring.trainers.ledger import joined
 
@@ -69,15 +69,12 @@ class GradientDescent(SelfPlay):
         return {name: np.array(array) for name, array in tensors.items()}
 
     def load_tensors(self, tensors: Mapping[str, Array]) -> None:
-        weights, slow, moments = {}, {}, {}
-        for key, array in tensors.items():
-            if key.startswith(ADAM):
-                moments[key.removeprefix(ADAM)] = array
-            elif key.startswith(AVERAGE):
-                slow[key.removeprefix(AVERAGE)] = array
-            else:
-                weights[key] = array
-        loaded = {COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights}, SLOW: slow, MOMENTS: moments}
+        weights = {key: array for key, array in tensors.items() if key.startswith(NETWORK)}
+        loaded = {
+            COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: weights},
+            SLOW: under(AVERAGE, tensors),
+            MOMENTS: under(ADAM, tensors),
+        }
         self._ask_learners(lambda learner: learner.set_state(loaded))
 
     def _ask_learners(self, question: Callable[[Any], Any], **options: Any) -> list[Any]:
