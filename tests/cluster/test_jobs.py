@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from sparring.league import tournament
 from sparring.players import load
 from sparring.players.runs import RunIndex
+from support.manual import STONES
 from support.runs import SHORT, SPARRING, stored_games, untrained
 
 GAME = """
@@ -86,6 +87,25 @@ def test_a_job_trains_a_users_game_on_two_nodes_and_outlives_its_head(
     later = json.loads(sparring(*words, "--resume", "steps=5000", "--workers", 0).stdout)
     assert (later["steps"] >= 5_000, later["mlflow_run_id"]) == (True, result["mlflow_run_id"])
     assert set(games) < set(stored_games(home / "my-run"))
+
+
+def test_a_job_trains_a_users_compiled_game_and_its_snapshot_searches_here(sparring, tmp_path):
+    (tmp_path / "stones.py").write_text(STONES)
+    game = f"{tmp_path}/stones.py:Stones"
+    words = ["train", config(tmp_path, game=game, steps=3_000, workers=2), "--run-id", "stones"]
+    sparring("submit", *words)
+    sparring("fetch", "stones")
+    here = tournament(game, ["stones,sims=200", "random"], workers=0, home=tmp_path / "runs")
+    assert here.players[0].name == "stones,sims=200"
+    assert here.players[0].wins > 0.8 * here.games
+
+
+def test_on_a_head_without_cores_the_driver_teaches_tables_itself(sparring, tmp_path):
+    words = ["submit", "train", "2048-small", "steps=1000000", "rating.games=20"]
+    assert "offers 0 cores" in sparring(*words, "--workers", 2, status=2).stderr
+    assert json.loads(sparring(*words, "--json").stdout)["mean_score"] > 3_000  # random has 1,000
+    sparring("fetch", "2048-small")
+    assert load("2048-small", "2048", home=tmp_path / "runs").checksum
 
 
 def test_a_detached_job_is_listed_fetched_stopped_and_followed(cluster, sparring, tmp_path):

@@ -1,8 +1,5 @@
 """A user's compiled game: the manual's own."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from pettingzoo.test import api_test
@@ -12,16 +9,15 @@ from sparring.envs.registry import find_game
 from sparring.league import tournament
 from sparring.players import load
 from sparring.trainers import train
+from support.manual import DICE, STONES
 from support.runs import SHORT, SHORT_ALPHAZERO, python
 
-MANUAL = (Path(__file__).parents[2] / "docs/compiled-games.md").read_text()
 FLIPS = "kit.Symmetries(np.zeros((1, 11), int), np.arange(3)[None])"
-CODE = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
 @pytest.fixture(scope="module")
 def stones(tmp_path_factory):
-    (path := tmp_path_factory.mktemp("own") / "stones.py").write_text(CODE)
+    (path := tmp_path_factory.mktemp("own") / "stones.py").write_text(STONES)
     return f"{path}:Stones,stones=10"
 
 
@@ -73,14 +69,14 @@ def test_it_is_an_environment_too(stones):
     ],
 )
 def test_broken_rules_are_refused(old, new, message, tmp_path):
-    assert old in CODE
-    (tmp_path / "broken.py").write_text(CODE.replace(old, new))
+    assert old in STONES
+    (tmp_path / "broken.py").write_text(STONES.replace(old, new))
     with pytest.raises(InputError, match=message):
         find_game(f"{tmp_path}/broken.py:Stones,stones=10")
 
 
 def test_a_single_players_masked_action_ends_only_its_own_game(tmp_path):
-    (tmp_path / "dice.py").write_text(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1])
+    (tmp_path / "dice.py").write_text(DICE)
     batch = find_game(f"{tmp_path}/dice.py:Dice").batch(np.arange(2))
     for _ in range(2):
         batch.step(np.ones((2, 1), int))

@@ -1,6 +1,5 @@
 """Learning the values of afterstates, in tables and in a network."""
 
-import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +20,7 @@ from sparring.trainers.afterstate.tables import TableTD
 from sparring.trainers.checkpoint import Checkpoint, first_tensors
 from sparring.trainers.ledger import ENDED, Chains
 from sparring.trainers.recipes import read_recipe, resolve
+from support.manual import DICE
 from support.runs import metrics
 
 SMALL = {
@@ -32,8 +32,6 @@ SMALL = {
     "rating.games": 20,
     "rating.time_share": 1,
 }
-MANUAL = (Path(__file__).parents[2] / "docs/compiled-games.md").read_text()
-DICE = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
 @pytest.fixture(scope="module")
