@@ -167,7 +167,8 @@ def _check_learner(settings: Settings, game: Game) -> None:
         raise InputError(f"nnue is for standard chess, and not for {game.spec}. Use PPO.")
     if capacity := getattr(settings.learning, "capacity", 0):
         views = 2 if settings.algorithm == "dqn" else 1
-        step_bytes = views * game.observation_space.low.nbytes + 8 * game.most_legal
+        listed = game.most_legal if settings.mask_actions else game.action_count
+        step_bytes = views * game.observation_space.low.nbytes + 8 * listed
         step_bytes = NNUE_STEP_BYTES if settings.network.is_nnue else step_bytes
         if (size := capacity * step_bytes / 1e9) > MAX_REPLAY_GB:
             raise InputError(

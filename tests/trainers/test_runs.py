@@ -188,6 +188,11 @@ def test_force_replaces_the_run_and_nothing_else(trained, home):
         (["network.kind=conv", "game=betting"], {"force": True}, "needs a board"),
         (["network.kind=conv", "network.kernels=[[5, 1]]"], {"force": True}, "must fit the board"),
         (["algorithm=dqn", "dqn.capacity=1e9"], {"force": True}, "Lower dqn.capacity"),
+        (
+            ["game=chess", "algorithm=dqn", "dqn.capacity=4e6", "mask_actions=false"],
+            {"force": True},
+            "Lower dqn.capacity",
+        ),
         (["game=betting", "phases=[{options: {chips: 5}}]"], {"force": True}, "phase cannot play"),
         (["phases=[{baselines: {tabel: 1}}]"], {"force": True}, "Did you mean 'table'"),
         (
