@@ -48,6 +48,6 @@ lint: $(INSTALLED)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts search alphabeta ppo learning tables rate pool workers driver memory; do \
+	for name in random_play perft single_env startup solve mcts search alphabeta ppo learning bf16 tables rate pool workers driver memory; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

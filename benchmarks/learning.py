@@ -19,6 +19,7 @@ from sparring.infra.cluster import ray_session
 from sparring.league.evaluation import evaluate
 from sparring.players.networks.player import NetworkPlayer
 from sparring.players.snapshot import Snapshot
+from sparring.trainers.learner import has_bf16
 from sparring.trainers.recipes import Values, resolve
 from sparring.trainers.settings import Settings
 
@@ -48,12 +49,12 @@ def contrast(values: Values, steps: int, key: str, trainers: Mapping[str, Traine
 def main() -> None:
     logging.disable(logging.WARNING)
     with ray_session(workers=1), tempfile.TemporaryDirectory() as logdir:
-        sb3 = {"Sparring": Ours, "MaskablePPO": lambda own: StockSB3(own, 256)}
+        ours: dict[str, Trainer] = {"Sparring": Ours}
+        if has_bf16():
+            ours["Sparring, bf16"] = lambda own: Ours(own.model_copy(update={"bf16": True}))
+        sb3 = ours | {"MaskablePPO": lambda own: StockSB3(own, 256)}
         contrast(SMALL_2048, 400_000, "mean_score", sb3)
-        rllib = {
-            "Sparring": Ours,
-            "RLlib": lambda own: StockRLlib(own, Path(logdir), 0, 256, False),
-        }
+        rllib = ours | {"RLlib": lambda own: StockRLlib(own, Path(logdir), 0, 256, False)}
         contrast(FOREST, 100_000, "score_vs_random", rllib)
 
 

@@ -1,6 +1,6 @@
 """Whole PPO iterations: on Forest against stock RLlib, and on 2048 against Stable-Baselines3.
 
-Both sides get the same rules, network and batch settings, and the peer's best set-up counts.
+Both sides get the same rules, network, precision and batch settings. The peer's best set-up counts.
 """
 
 import logging
@@ -25,7 +25,11 @@ SMALL = {
 }
 FOREST = SMALL | {"game": "forest"}
 SMALL_2048 = SMALL | {"game": "2048", "ppo.gamma": 0.99}
-SHIPPED_2048 = read_recipe("2048-ppo") | {"ppo.learning_rate": 0.001, "ppo.entropy": 0.01}
+SHIPPED_2048 = read_recipe("2048-ppo") | {
+    "ppo.learning_rate": 0.001,
+    "ppo.entropy": 0.01,
+    "bf16": False,
+}
 RLLIB_SETUPS = [(0, 64, True), (0, 64, False), (0, 256, False), (2, 64, False)]
 SB3_ENVS = [16, 64, 256]
 OURS = "Sparring, local runner"

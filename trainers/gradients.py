@@ -61,10 +61,10 @@ class GradientDescent(SelfPlay):
         return {name: np.array(array) for name, array in weights.items()}
 
     def tensors(self) -> dict[str, Array]:
-        """The weights, their slow copy and the optimiser's state, for a checkpoint."""
+        """The weights, any slow copy and the optimiser's state, for a checkpoint."""
         state = self.learner_group.get_state()[COMPONENT_LEARNER]
         tensors = dict(state[COMPONENT_RL_MODULE][DEFAULT_MODULE_ID])
-        tensors |= {AVERAGE + name: array for name, array in state[SLOW].items()}
+        tensors |= {AVERAGE + name: array for name, array in state.get(SLOW, {}).items()}
         tensors |= {ADAM + name: array for name, array in state[MOMENTS].items()}
         return {name: np.array(array) for name, array in tensors.items()}
 

@@ -33,6 +33,11 @@ UNIT_RATE = 0.05  # how far an iteration moves the unit of value towards the siz
 Tensors = dict[str, Tensor]
 
 
+def has_bf16() -> bool:
+    """Without these instructions torch emulates bfloat16, which is slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class BatchLearner(TorchLearner):
     """An algorithm's own learner cuts a batch into minibatches, and gives the loss of each."""
 
@@ -46,8 +51,8 @@ class BatchLearner(TorchLearner):
         super().build()
         self.team = Team(max(self.config.num_learners, 1))
         self.network: Network = self.module[DEFAULT_MODULE_ID].network
-        self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
-        """A running average of the weights: DQN's target, and PPO's magnet."""
+        if self.settings.bf16 and has_bf16():
+            self.network.multiply_in_bf16()
         self.steps, self.progress, self.is_main = 0, 0.0, True
         self.figures: Tensors = {}
         """What to log about the last minibatch."""
@@ -89,7 +94,8 @@ class BatchLearner(TorchLearner):
             history.append(torch.stack(list(self.figures.values())).detach())
         self._weights_seq_no += 1
         means = torch.stack(history).mean(dim=0)
-        self.team.average([means, *(b for b in module.buffers() if b.is_floating_point())])
+        buffers = (buffer for buffer in module.buffers() if buffer.is_floating_point())
+        self.team.average([means, *buffers], exactly=True)  # most buffers are constants
         return dict(zip(self.figures, means.tolist(), strict=True), learning_rate=rate)
 
     def _descend(self, loss: Tensor, rate: float) -> None:
@@ -128,6 +134,28 @@ class BatchLearner(TorchLearner):
         self.fit_unit(batch[Columns.VALUE_TARGETS].square().mean().sqrt())
         batch[Columns.VALUE_TARGETS] = batch[Columns.VALUE_TARGETS] / self.network.unit
 
+    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
+        state: dict[str, Any] = super().get_state(components, **kwargs)
+        if self._check_component(MOMENTS, components, kwargs.get("not_components")):
+            state[MOMENTS] = self.adam.state()
+        return state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        if MOMENTS in state:
+            self.adam.load(state[MOMENTS])
+
+    def _make_modules_ddp_if_necessary(self) -> None:
+        """The `team` does its work. DDP would stall where a share has no turn of some seat."""
+
+
+class TrailingLearner(BatchLearner):
+    """It also keeps `slow`, a running average of the weights: DQN's target, and PPO's magnet."""
+
+    def build(self) -> None:
+        super().build()
+        self.slow: Network = copy.deepcopy(self.network).requires_grad_(False).eval()
+
     def follow(self, rate: float) -> None:
         """Move the slow copy this share of the way to the network."""
         current = self.network.state_dict()
@@ -136,22 +164,15 @@ class BatchLearner(TorchLearner):
                 tensor.lerp_(current[name], rate)
 
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
-        state: dict[str, Any] = super().get_state(components, **kwargs)
+        state = super().get_state(components, **kwargs)
         if self._check_component(SLOW, components, kwargs.get("not_components")):
             state[SLOW] = {name: t.cpu().numpy() for name, t in self.slow.state_dict().items()}
-        if self._check_component(MOMENTS, components, kwargs.get("not_components")):
-            state[MOMENTS] = self.adam.state()
         return state
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         if SLOW in state:
             self.slow.load_state_dict({name: torch.tensor(a) for name, a in state[SLOW].items()})
-        if MOMENTS in state:
-            self.adam.load(state[MOMENTS])
-
-    def _make_modules_ddp_if_necessary(self) -> None:
-        """The `team` does its work. DDP would stall where a share has no turn of some seat."""
 
 
 def _gradient(parameter: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ ALGORITHMS = {
 }
 TABLES = "sparring.trainers.afterstate.tables:TableTD"
 PACKAGES = ("sparring", "ray", "torch", "numba", "numpy", "gymnasium", "pettingzoo", "mlflow")
-INCIDENTAL = {"seed", "time", "steps", "workers", "num_learners", "device"}
+INCIDENTAL = {"seed", "time", "steps", "workers", "num_learners", "device", "bf16"}
 """Runs that differ only in these are of one recipe."""
 
 log = logging.getLogger(__name__)

@@ -26,6 +26,7 @@ from sparring.envs.seeds import derive
 from sparring.infra.workers import keep_to_one_thread
 from sparring.league.pool.matchmaking import Opponent
 from sparring.league.store import MAIN
+from sparring.players.networks.network import Network
 from sparring.players.player import Turns
 from sparring.trainers.arena import NO_OPENINGS, Arena, Openings
 from sparring.trainers.ledger import Chains, Ledger
@@ -93,6 +94,11 @@ class BatchedRunner(Runner):
         self.module[DEFAULT_MODULE_ID].eval()
         self._arena: Arena | None = None
         self._by_role: dict[str, tuple[Learner, Arena, Ledger]] = {}
+
+    @property
+    def network(self) -> Network:
+        network: Network = self.module[DEFAULT_MODULE_ID].network
+        return network
 
     @property
     def horizon(self) -> int:

@@ -112,6 +112,8 @@ class Settings(Options):
     """A snapshot, by run or path, whose weights a new run starts with."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where the learner runs. `auto` takes a GPU if there is one."""
+    bf16: bool = False
+    """Whether the learner's hidden layers multiply in bfloat16, on a processor that has it."""
     network: Architecture = Architecture()
     ppo: PPOSettings = PPOSettings()
     dqn: DQNSettings = DQNSettings()
@@ -143,6 +145,8 @@ class Settings(Options):
             raise ValueError("algorithm and network.kind must both be nnue, or neither")
         if self.network.is_tables and (self.num_learners or self.device == "cuda"):
             raise ValueError("Runners teach tables themselves: leave out num_learners and device")
+        if self.bf16 and (self.network.is_tables or self.network.is_nnue):
+            raise ValueError(f"A {self.network.kind} network gains nothing from bf16: leave it out")
         if any(self.exploiters.by_role.values()) and self.algorithm != "ppo":
             raise ValueError("Exploiters would have to share the replay: use PPO for them")
         if self.algorithm in ("alphazero", "afterstate", "nnue") and not self.mask_actions:

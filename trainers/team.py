@@ -51,11 +51,16 @@ class Team:
             raise
 
     @torch.no_grad()
-    def average(self, tensors: Sequence[Tensor]) -> None:
-        """Replace each by its mean over the learners, in one exchange."""
+    def average(self, tensors: Sequence[Tensor], exactly: bool = False) -> None:
+        """Replace each by its mean over the learners, in one exchange.
+
+        In float32, three thirds of a number may not add up to it. `exactly` keeps every bit of a
+        value that all share, and sends twice the bytes.
+        """
         if self.size == 1:
             return
-        flat = torch.cat([tensor.flatten() for tensor in tensors]) / self.size
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        flat = (flat.double() if exactly else flat) / self.size
         distributed.all_reduce(flat)
         for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(mean.view_as(tensor))

@@ -4,6 +4,7 @@ Each takes scaled observations, (n, *shape), and the actions to judge, (n, k). I
 logits, (n, k), and the values, (n,). A board has the shape (height, width, planes).
 """
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable
@@ -48,6 +49,13 @@ class Task(NamedTuple):
         return height, width, planes
 
 
+def _precisely() -> contextlib.AbstractContextManager[object]:
+    """For the heads: bfloat16 is too coarse for the small gaps between actions."""
+    if torch.is_autocast_enabled("cpu"):
+        return torch.autocast("cpu", enabled=False)
+    return contextlib.nullcontext()  # which costs a small network far less
+
+
 class Dense(nn.Module):
     """Hidden layers, and the two heads on the last of them."""
 
@@ -66,7 +74,8 @@ class Dense(nn.Module):
     def forward(self, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         for layer in self.layers:
             features = layer(features).relu_()
-        outputs = self.heads(features)
+        with _precisely():
+            outputs = self.heads(features.float())
         return outputs.gather(1, actions), outputs[:, -1]
 
 
@@ -159,7 +168,8 @@ class Residual(nn.Module):
         cells = features.movedim(1, 3).flatten(1, 2)
         if not self.by_cells:
             return self.dense.forward(cells.flatten(1), actions)
-        products = self.sources(cells) @ self.targets(cells).mT
+        with _precisely():
+            products = self.sources(cells) @ self.targets(cells).mT
         logits = products.flatten(1).gather(1, self.pairs[actions])
         biases = self.biases.index_select(0, actions.flatten()).view_as(logits)
         # Between a mean, in which one piece is faint, and a sum, which is too large.

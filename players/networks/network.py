@@ -1,5 +1,6 @@
 """A network for a game: scaled inputs, a body of the chosen kind, and only the legal actions."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -42,6 +43,12 @@ class Network(nn.Module):
             tasks = [Task(game.observation_space, game.action_count, game.action_cells)]
         self.policies = nn.ModuleList(_Policy(task, architecture) for task in tasks)
 
+    def multiply_in_bf16(self) -> None:
+        """On the CPU, from now on. The weights and the outputs stay in float32."""
+        for policy in self.policies:
+            assert isinstance(policy, _Policy)
+            policy.in_bf16 = True
+
     def forward(self, observations: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, (n, k), of the actions in `legal`, which is padded with -1. Values, (n,)."""
         actions = legal.clamp(min=0).long()
@@ -55,7 +62,7 @@ class Network(nn.Module):
     def judge(self, observations: Array, legal: Array) -> tuple[Floats, Floats]:
         """`forward` for a search: on arrays, and with values in the game's own unit."""
         logits, values = self(torch.from_numpy(observations), torch.from_numpy(legal))
-        return logits.float().contiguous().numpy(), (values * self.unit).float().numpy()
+        return logits.contiguous().numpy(), (values * self.unit).numpy()
 
     def appraise(self, features: Array) -> Floats:
         """The values of afterstates, in the game's own unit."""
@@ -76,6 +83,7 @@ class Network(nn.Module):
 
 class _Policy(nn.Module):
     scale: Tensor
+    in_bf16 = False
 
     def __init__(self, task: Task, architecture: Architecture) -> None:
         super().__init__()
@@ -83,5 +91,6 @@ class _Policy(nn.Module):
         self.body = BODIES.get(architecture.kind, Users)(task, architecture)
 
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        outputs: tuple[Tensor, Tensor] = self.body(observations * self.scale, actions)
-        return outputs
+        with torch.autocast("cpu", torch.bfloat16) if self.in_bf16 else contextlib.nullcontext():
+            logits, values = self.body(observations * self.scale, actions)
+        return logits.float(), values.float()

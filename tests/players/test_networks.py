@@ -6,6 +6,7 @@ from sparring.envs.registry import find_game
 from sparring.players import load
 from sparring.players.architecture import Architecture
 from sparring.players.networks.network import Network
+from sparring.players.networks.player import restore
 from support.positions import after, scattered, turns_of
 from support.runs import untrained
 
@@ -27,6 +28,24 @@ def test_every_kind_is_stored_and_plays_legal_moves_whatever_its_batch(game, net
     assert ((policy > 0) == turns.masks).all()
     assert turns.masks[np.arange(len(turns)), player.choose(turns)].all()
     np.testing.assert_allclose(player.policy(turns[3:4])[0], policy[3], atol=1e-6)
+
+
+@pytest.mark.parametrize(("game", "network"), NETWORKS)
+def test_bf16_changes_outputs_and_gradients_only_by_rounding(game, network):
+    exact, rounded = (restore(find_game(game), untrained(game, **network)) for _ in range(2))
+    rounded.multiply_in_bf16()
+    turns, found = turns_of(scattered(game, 3, count=64)), []
+    legal = torch.from_numpy(turns.legal)
+    for own in (exact, rounded):
+        logits, values = own(torch.from_numpy(turns.observations), legal)
+        (values.square().mean() - logits.log_softmax(dim=1)[:, 0].mean()).backward()
+        gradient = torch.cat([weights.grad.flatten() for weights in own.parameters()])
+        found.append((logits[legal >= 0], values, gradient))
+    for precise, rough in zip(*found, strict=True):
+        assert rough.dtype == torch.float32
+        assert 0 < (rough - precise).norm() < 0.1 * precise.norm()
+    for outputs in found[1][:2]:  # the heads keep their precision
+        assert (outputs != outputs.bfloat16()).any()
 
 
 def test_the_quick_convolution_is_a_convolution():

@@ -73,6 +73,17 @@ def test_two_learners_take_the_steps_that_one_would_and_fail_together(build, sho
         two.update(columns)
 
 
+def test_a_mean_over_three_learners_leaves_the_networks_constants_alone(build, monkeypatch):
+    """One-hot inputs compare equal to their levels only while the scale keeps every bit."""
+    algorithm = build(SHORT | {"network.one_hot": True}, game="betting")
+    learner = algorithm.learner_group._learner
+    before = [constant.clone() for constant in learner.network.policies.buffers()]
+    learner.team.size = 3
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda own: own.add_(own + own))
+    algorithm.train()
+    assert all(map(torch.equal, before, learner.network.policies.buffers()))
+
+
 def test_the_loss_is_ppos_clipped_objective(build):
     learner = build().learner_group._learner
     random = torch.Generator().manual_seed(0)
@@ -153,6 +164,18 @@ def test_the_learner_asks_for_a_gpu_where_there_is_one(local_ray, monkeypatch, d
     monkeypatch.setattr(SelfPlayPPO, "__init__", lambda _, config: configs.append(config))
     SelfPlayPPO.build(Idle(), resolve({"game": "idle", "device": device}), runners=0)
     assert [config.num_gpus_per_learner for config in configs] == [gpus]
+
+
+@either_algorithm
+@pytest.mark.parametrize("capable", [True, False])
+def test_bf16_is_used_where_the_processor_has_it(build, monkeypatch, short, capable):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": capable})
+    weights = []
+    for wanted in (False, True):
+        algorithm = build(short | {"bf16": wanted, "device": "cpu"})
+        algorithm.train()
+        weights.append(algorithm.weights())
+    assert same(*weights) != capable
 
 
 def test_weights_once_taken_do_not_change_with_training(build):

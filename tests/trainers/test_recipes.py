@@ -104,6 +104,12 @@ def test_a_schedule_runs_straight_between_its_points():
     assert value_at(settings("ppo.entropy=3").ppo.entropy, 0.5) == 3
 
 
+@pytest.mark.parametrize("config", ["2048", "chess-nnue"])
+def test_bf16_is_refused_where_it_has_no_layers_to_speed_up(config):
+    with pytest.raises(InputError, match="gains nothing from bf16"):
+        resolve(read_recipe(config) | {"bf16": True})
+
+
 def test_naming_a_network_keeps_its_other_settings():
     network = resolve(read_recipe("forest") | read_overrides(["network=conv"])).network
     assert (network.kind, network.hidden) == ("conv", (128, 128))

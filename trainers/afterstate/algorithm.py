@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from torch import Tensor
 
@@ -26,10 +25,7 @@ POINTS = "points"
 class AfterstateRunner(BatchedRunner):
     def decide(self, turns: Turns, columns: dict[str, Array]) -> dict[str, Array]:
         """The best move. Chance alone brings variety enough."""
-        values, gamma = (
-            self.module[DEFAULT_MODULE_ID].network.appraise,
-            self.settings.afterstate.gamma,
-        )
+        values, gamma = self.network.appraise, self.settings.afterstate.gamma
         moves, merits = Expectimax(turns.batch.game, values, gamma).merits(turns.states, 1)
         best = best_moves(moves.starts, merits)
         return {

@@ -1,6 +1,5 @@
 """Moves found by search, with its improved policy and its values as the targets."""
 
-from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 
 from sparring.envs.arrays import Array
@@ -17,6 +16,6 @@ class AlphaZeroRunner(SearchingRunner):
         simulations = own.matching_rounds if game.simultaneous else own.simulations
         discount = self.settings.discount(game)
         effort = Effort(simulations, discount, own.candidates, True, own.trust, own.smoothing)
-        verdict = search(turns, self.module[DEFAULT_MODULE_ID].network.judge, effort)
+        verdict = search(turns, self.network.judge, effort)
         places = self.explored(verdict.places, turns, columns)
         return {Columns.ACTIONS: places, POLICY: verdict.policy, Columns.VF_PREDS: verdict.values}

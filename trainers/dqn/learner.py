@@ -14,13 +14,13 @@ from torch import Tensor
 
 from sparring.players.networks.network import MASKED
 from sparring.trainers.dqn.runner import DISCOUNTS, NEXT_LEGAL
-from sparring.trainers.learner import BatchLearner, Tensors
+from sparring.trainers.learner import Tensors, TrailingLearner
 from sparring.trainers.module import LEGAL
 
 LEAST_LEAK = 1e-3  # stands in for the discount and the endings, in a batch that has neither
 
 
-class DQNLearner(BatchLearner):
+class DQNLearner(TrailingLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
         dqn, parts = self.settings.dqn, self.parts(batch)
         for minibatch in self.in_order(batch):

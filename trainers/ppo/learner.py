@@ -13,7 +13,7 @@ from ray.rllib.core.columns import Columns
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from sparring.trainers.learner import BatchLearner, Tensors
+from sparring.trainers.learner import Tensors, TrailingLearner
 from sparring.trainers.module import LEGAL
 from sparring.trainers.schedule import value_at
 
@@ -22,7 +22,7 @@ CEILING = "ceiling"
 """The most that a step may gain. Capping that is the same as clipping the ratio."""
 
 
-class PPOLearner(BatchLearner):
+class PPOLearner(TrailingLearner):
     def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
         ppo, advantages = self.settings.ppo, batch[Columns.ADVANTAGES]
         spread = advantages.std(correction=0) + 1e-8

@@ -1,7 +1,6 @@
 """Moves drawn from the policy, and their advantages."""
 
 import numpy as np
-from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 
 from sparring.envs.arrays import Array
@@ -19,7 +18,7 @@ class PPORunner(BatchedRunner):
         return {
             Columns.ACTIONS: places,
             Columns.ACTION_LOGP: np.log(chances[np.arange(len(places)), places]),
-            Columns.VF_PREDS: (values * self.module[DEFAULT_MODULE_ID].network.unit).numpy(),
+            Columns.VF_PREDS: (values * self.network.unit).numpy(),
         }
 
     def digest(self, chains: Chains) -> dict[str, Array]:
