@@ -2,6 +2,7 @@
 game: 2048
 algorithm: dqn
 time: 40m
+bf16: true  # where the processor has it
 
 network:
   kind: conv

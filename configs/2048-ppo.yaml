@@ -1,6 +1,7 @@
 # PPO with a convolutional network on 2048's default rules.
 game: 2048
 time: 5m
+bf16: true  # where the processor has it
 
 network:
   kind: conv
