@@ -15,6 +15,7 @@ import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.tune import Trainable
 
 from sparring.envs.arrays import Array
 from sparring.envs.game import Game
@@ -152,6 +153,10 @@ class SelfPlay(Algorithm):
 
     def step(self) -> dict[str, Any]:
         return {**super().step(), TRAIN: self.figures, STEPS: self.steps}
+
+    def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """RLlib's own would put a deep copy of the config, game and all, in every result."""
+        return dict(Trainable.get_auto_filled_metrics(self, *args, **kwargs))
 
     @abstractmethod
     def weights(self) -> dict[str, Array]:

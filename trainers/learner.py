@@ -121,8 +121,7 @@ class BatchLearner(TorchLearner):
         shuffler = torch.Generator().manual_seed(mix(self.settings.seed, self.steps))
         for _ in range(epochs):
             order = torch.randperm(len(batch[Columns.OBS]), generator=shuffler).to(self.device)
-            for indices in order.tensor_split(self.parts(batch)):
-                yield {key: column.index_select(0, indices) for key, column in batch.items()}
+            yield from self.in_order({k: own.index_select(0, order) for k, own in batch.items()})
 
     def fit_unit(self, size: Tensor) -> None:
         """Keep values near 1 or below, so that no game needs a reward scale to be set for it."""
