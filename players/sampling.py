@@ -1,10 +1,14 @@
-"""Seeded draws of one action per row."""
+"""The chances of actions, and seeded draws of one action per row."""
+
+import math
 
 import numpy as np
 
 from sparring.envs.arrays import Array, Floats, Ints
-from sparring.envs.compiled import allocating
+from sparring.envs.compiled import allocating, merged
 from sparring.envs.seeds import fraction
+
+UNDERFLOW = -1_000  # below this, as for a masked action, `exp` takes a slow way to 0
 
 
 def epsilon_greedy(places: Ints, legal: Array, epsilon: float, seeds: Ints) -> Ints:
@@ -28,3 +32,18 @@ def draw(weights: Floats, seeds: Ints) -> Ints:
                 if left < 0:
                     break
     return actions
+
+
+@merged
+def softmax(logits: Floats, out: Floats) -> float:
+    """Returns what to take from a logit to get the log of its chance."""
+    top, total = np.float32(-np.inf), np.float32(0)
+    for logit in logits:
+        top = max(top, logit)
+    for place in range(len(logits)):
+        gap = logits[place] - top
+        out[place] = 0 if gap < UNDERFLOW else math.exp(gap)
+        total += out[place]
+    for place in range(len(logits)):
+        out[place] /= total
+    return float(top) + math.log(np.float64(total))

@@ -12,10 +12,9 @@ worse than a move drawn from the policy, however few the simulations. The target
 
 import math
 
-import numpy as np
-
-from sparring.envs.arrays import Array, Floats
+from sparring.envs.arrays import Array
 from sparring.envs.compiled import compiled, merged
+from sparring.players.sampling import softmax
 from sparring.players.search.nodes import NONE, Trees, edges_of, is_lost, proof, scale_of
 from sparring.players.search.terms import Effort, Verdict
 
@@ -97,18 +96,6 @@ def conclude(trees: Trees, effort: Effort, verdict: Verdict) -> None:
             expected += policy[place] * (edge.value if edge.visits or edge.is_proven else untried)
         verdict.places[game], verdict.values[game] = best, expected
         verdict.simulations[game] = trees.roots[game].made
-
-
-@merged
-def softmax(logits: Floats, out: Floats) -> None:
-    top, total = np.float32(-np.inf), np.float32(0)
-    for logit in logits:
-        top = max(top, logit)
-    for place in range(len(logits)):
-        out[place] = math.exp(logits[place] - top)
-        total += out[place]
-    for place in range(len(logits)):
-        out[place] /= total
 
 
 @merged

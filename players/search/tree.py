@@ -21,8 +21,9 @@ from sparring.envs.rules import Rules
 from sparring.envs.seeds import fraction, mix
 from sparring.envs.state import CHANCE, MOVERS, NOBODY, copy_state, fingerprint, sole_mover
 from sparring.players.player import Turns
+from sparring.players.sampling import softmax
 from sparring.players.search.nodes import EDGES, NODES, NONE, Trees, edges_of, is_lost, proof
-from sparring.players.search.selection import by_halving, by_puct, conclude, softmax
+from sparring.players.search.selection import by_halving, by_puct, conclude
 from sparring.players.search.terms import Effort, Judge, Verdict, look_past
 
 MOST_EDGES, MOST_TREES = 2**25, 4_096  # at a time

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 
 from sparring.envs.arrays import Floats, Ints
-from sparring.envs.compiled import allocating, merged
-from sparring.players.networks.network import MASKED
+from sparring.envs.compiled import allocating
+from sparring.players.sampling import softmax
 
 FIGURES = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction", "magnet_kl")
 
@@ -74,9 +74,10 @@ def _assess(
     chances, logs = np.empty(width, logits.dtype), np.empty(width, logits.dtype)
     means = np.zeros(1 + len(FIGURES))
     for row in range(count):
-        _softmax(logits[row], chances, logs)
+        level = softmax(logits[row], chances)
         entropy = distance = 0.0
         for place in range(width):
+            logs[place] = logits[row, place] - level
             entropy -= chances[place] * logs[place]
             if weights.magnet:
                 distance += chances[place] * (logs[place] - decisions.magnet[row, place])
@@ -103,17 +104,3 @@ def _assess(
         for index, term in enumerate(terms):
             means[index] += term / count
     return means.astype(np.float32), slopes, value_slopes
-
-
-@merged
-def _softmax(logits: Floats, chances: Floats, logs: Floats) -> None:
-    top, total = logits[0], 0.0
-    for logit in logits:
-        top = max(top, logit)
-    for place, logit in enumerate(logits):
-        chances[place] = 0 if logit == MASKED else math.exp(logit - top)
-        total += chances[place]
-    log_total = math.log(total)
-    for place, logit in enumerate(logits):
-        chances[place] /= total
-        logs[place] = logit - top - log_total
