@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP_INSTALL := $(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --constraint constraints.txt
 
 # The folders install under the one name `sparring`. The checkers read them through these links.
-FOLDERS := configs envs infra league players trainers
+FOLDERS := configs core envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install peers demo study test test-cluster test-install lint bench
+.PHONY: install peers demo study test test-cluster test-compat test-install pin lint bench
 
 install: $(INSTALLED)
 
@@ -35,6 +35,15 @@ test: $(INSTALLED)
 test-cluster: $(INSTALLED)
 	$(BIN)/pytest tests/cluster/test_*.py
 
+# These use the public interface alone, and so none of the other tests' fixtures.
+test-compat: $(INSTALLED)
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile \
+		--confcutdir tests/compat tests/compat/test_*.py
+
+# Adds new public names to tests/compat/surface.txt, which makes them promises.
+pin: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m compat.surface
+
 # These build a wheel, and compile everything that they use afresh.
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install/test_*.py
@@ -43,11 +52,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring
-	ln -s $(foreach path,$(wildcard app/*.py) app/cli app/play app/uci $(FOLDERS),../../../$(path)) $(LINKS)/sparring
+	ln -s $(foreach path,$(wildcard app/*.py) app/cli app/jobs app/play app/uci $(FOLDERS),../../../$(path)) $(LINKS)/sparring
 	MYPYPATH=$(LINKS) $(BIN)/mypy --package sparring
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env startup solve mcts search alphabeta ppo learning bf16 tables rate pool workers driver memory; do \
+	for name in random_play perft single_env startup solve mcts search clones openspiel_games alphabeta ppo learning stand_ins release bf16 tables rate pool workers driver scaling cores staleness namespaces kills memory exploit matchmaking; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done

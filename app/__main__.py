@@ -1,4 +1,4 @@
-"""`python -m sparring`."""
+"""The entry point of `python -m sparring`."""
 
 from sparring.cli import main
 

@@ -1,1 +1,1 @@
-"""Speed, where possible as a ratio to a peer. `make bench` runs all but `study` and `curve`."""
+"""Benchmarks of speed, memory and learning. `make bench` runs all but `study` and `curve`."""

@@ -1,43 +1,35 @@
-"""Whole iterations of shipped configs with the setting `bf16`, as a ratio to those without."""
+"""Benchmark of the setting `bf16`: the speed of whole iterations with it, over that without."""
 
 import contextlib
-import pkgutil
 
 import torch
 
 from benchmarks.timing import Work, rates
-from sparring.envs.registry import find_game
-from sparring.infra.cluster import ray_session
-from sparring.trainers.learner import has_bf16
-from sparring.trainers.recipes import read_recipe, resolve
-from sparring.trainers.run import ALGORITHMS
+from benchmarks.training import build, iteration
+from sparring.infra.ray.cluster import ray_session
+from sparring.players.networks.network import has_bf16
+from sparring.trainers.config.files import read_config
+from sparring.trainers.config.schema import resolve
 
 CONFIGS = ("2048-dqn", "2048-ppo", "tetris-ppo", "forest", "chess")
 SIDES = {"float32": False, "bf16": True}
 
 
 def iterations(config: str, bf16: bool, stack: contextlib.ExitStack) -> Work:
-    settings = resolve(read_recipe(config) | {"bf16": bf16, "dqn.warmup_steps": 0})
-    kind = pkgutil.resolve_name(ALGORITHMS[settings.algorithm])
-    algorithm = kind.build(find_game(settings.game), settings, runners=0)
-    stack.callback(algorithm.stop)
-
-    def iterate() -> float:
-        before = algorithm.steps
-        return algorithm.train()["steps"] - before
-
-    return iterate
+    settings = resolve(read_config(config) | {"bf16": bf16, "dqn.warmup_steps": 0})
+    stack.callback((algorithm := build(settings)).stop)
+    return iteration(algorithm)
 
 
 def main() -> None:
-    if not has_bf16():
+    if not has_bf16(torch.device("cpu")):
         print("This processor has no bf16, so the setting would change nothing.\n")
         return
     print("Steps a second with bf16 over those without, on one thread and on two")
     with ray_session(0):
         for config in CONFIGS:
             with contextlib.ExitStack() as stack:
-                sides = {name: iterations(config, own, stack) for name, own in SIDES.items()}
+                sides = {name: iterations(config, bf16, stack) for name, bf16 in SIDES.items()}
                 print(f"  {config:<20}", end="")
                 for threads in (1, 2):
                     torch.set_num_threads(threads)

@@ -1,26 +1,26 @@
-"""`python -m benchmarks.curve RUN` draws a run's Elo against its training time."""
+"""A plot of a run's Elo against its training time: `python -m benchmarks.curve RUN`."""
 
 import sys
 
 import numpy as np
 
-from sparring.infra.tracking import client_for
-from sparring.league.ratings.method import Method
-from sparring.league.ratings.scale import Scale
+from sparring.infra.tracking.client import client_for
+from sparring.league.ratings.config import RatingConfig
+from sparring.league.ratings.scale import EloFit
 from sparring.league.report.charts import Curve, minutes_axes
-from sparring.league.store import Store
-from sparring.players.runs import find_home
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.league.store.database import Store
+from sparring.players.snapshots.runs import find_home
+from sparring.trainers.run.checkpoint import Checkpoint
 
 
 def main(run: str) -> None:
     with Store.find(run, home := find_home()) as store:
         names = [entrant.name for entrant in store.players()]
         snapshots, tally = store.snapshots(), store.tally()
-    # Every snapshot beats `random`, which so says little. The last one makes a firmer zero.
-    scale = Scale.of(names, tally, Method({snapshots[max(snapshots)].name: 0.0}))
-    elos = scale.strengths()
-    rated = {step: elos[own.name] for step, own in snapshots.items() if own.name in elos}
+    # Every snapshot beats `random`, so that is a poor anchor. The last snapshot is a better one.
+    fit = EloFit.of(names, tally, RatingConfig({snapshots[max(snapshots)].name: 0.0}))
+    elos = fit.strengths()
+    rated = {step: elos[entry.name] for step, entry in snapshots.items() if entry.name in elos}
     run_id = str(Checkpoint.read(store.folder).mlflow_run_id)
     history = client_for(home).get_metric_history(run_id, "train/steps_per_second")
     steps, speeds = np.array(sorted((point.step, point.value) for point in history)).T

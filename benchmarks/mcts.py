@@ -1,7 +1,7 @@
-"""UCT with one random rollout per simulation, against OpenSpiel's C++ bot, on one core.
+"""Benchmark of UCT with one random rollout per simulation, against OpenSpiel's C++ bot.
 
-Both search the empty 4x4 board for four in a line. OpenSpiel has no torus, so it plays its m,n,k
-game, which has 10 lines to check where Forest has 16.
+Both search the empty 4x4 board for four in a line, on one core. OpenSpiel has no torus, so it plays
+its m,n,k game, which has 10 lines to check where Forest has 16.
 """
 
 import pyspiel
@@ -9,7 +9,7 @@ import pyspiel
 from benchmarks.timing import compare, rates
 from sparring.envs import make
 from sparring.players import load
-from sparring.players.mcts import EXPLORATION
+from sparring.players.search.action_selection import C_UCB
 
 SIMULATIONS = 1_000
 
@@ -26,7 +26,7 @@ def main() -> None:
     game = pyspiel.load_game("mnk", {"m": 4, "n": 4, "k": 4})
     evaluator = pyspiel.RandomRolloutEvaluator(n_rollouts=1, seed=0)
     bot = pyspiel.MCTSBot(
-        game, evaluator, EXPLORATION, SIMULATIONS, 1_000, solve=False, seed=0, verbose=False
+        game, evaluator, C_UCB, SIMULATIONS, 1_000, solve=False, seed=0, verbose=False
     )
 
     def theirs() -> int:

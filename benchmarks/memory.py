@@ -1,5 +1,9 @@
-"""The driver's memory over a `forest` run of ten times the usual length. It should be flat."""
+"""Benchmark of a run's memory, which should stay flat over ten minutes.
 
+The run is asynchronous, and its runners could play many times as fast as its learner learns.
+"""
+
+import contextlib
 import tempfile
 
 import psutil
@@ -7,20 +11,32 @@ import psutil
 from sparring.trainers import Progress, train
 
 MINUTES = 10
+CONFIG, SETTINGS = "betting-dqn", {"workers": 2, "dqn.reuse": 16}
+
+
+def megabytes(processes: list[psutil.Process]) -> float:
+    """Return the processes' proportional set size, in which a shared page counts once."""
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 1e6
 
 
 def main() -> None:
-    megabytes: dict[int, float] = {}
+    sizes: dict[int, tuple[float, float]] = {}
+    driver = psutil.Process()
 
     def note(progress: Progress) -> None:
-        megabytes[min(int(progress.done * MINUTES), MINUTES - 1) + 1] = (
-            psutil.Process().memory_info().rss / 1e6
-        )
+        if (minute := int(progress.done * MINUTES)) and minute not in sizes:
+            sizes[minute] = megabytes([driver]), megabytes(driver.children(recursive=True))
 
     with tempfile.TemporaryDirectory() as home:
-        result = train("forest", time=f"{MINUTES}m", home=home, on_progress=note)
-    print(f"Resident MB at the end of each minute, over {result.steps:,} steps")
-    print(" ", *(f"{size:,.0f}" for size in megabytes.values()), "\n")
+        result = train(CONFIG, SETTINGS, time=f"{MINUTES}m", home=home, on_progress=note)
+    print(f"{CONFIG}: MB at the end of each minute, over {result.steps:,} steps")
+    for name, row in zip(("the driver", "Ray"), zip(*sizes.values(), strict=True), strict=True):
+        print(f"  {name:<12}", *(f"{size:>6,.0f}" for size in row))
+    print(f"  {result.bottleneck}\n")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
-"""Perft on one core, against Stockfish. Both count the last ply's moves without making them."""
+"""Benchmark of chess move generation (perft) against Stockfish's, on one core.
+
+Both count the last ply's moves without making them.
+"""
 
 import subprocess
 
 from benchmarks.timing import compare, pin_to_one_core, rates
-from sparring.envs.chess.fen import START
-from sparring.envs.chess.perft import perft
-from sparring.players.uci.player import on_path
+from sparring.envs.games.chess.fen import START
+from sparring.envs.games.chess.perft import perft
+from sparring.players.engines.uci.player import find_program
 
 KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
 DEPTHS = {START: 6, KIWIPETE: 5}
@@ -29,7 +32,7 @@ def theirs(engine: subprocess.Popen[str]) -> int:
 
 def main() -> None:
     pin_to_one_core()
-    program = on_path("stockfish")
+    program = find_program("stockfish")
     if program is None:
         print(f"Perft nodes a second: {rates({'ours': ours}, seconds=1)['ours']:,.0f}")
         print("  No comparison: there is no stockfish on the PATH or in /usr/games.\n")

@@ -1,4 +1,4 @@
-"""What rating one more snapshot costs as the pool grows, with the `forest` config's settings."""
+"""Benchmark of the time to store and rate a snapshot as the pool of a `forest` run grows."""
 
 import tempfile
 import time
@@ -8,28 +8,30 @@ from statistics import median
 import torch
 
 from sparring.envs.registry import find_game
-from sparring.league.pool.snapshots import Pool
-from sparring.league.store import Store
+from sparring.league.pool.snapshots import SnapshotPool
+from sparring.league.store.database import Store
 from sparring.players import load
 from sparring.players.networks.network import Network
-from sparring.players.snapshot import Snapshot
-from sparring.trainers.recipes import read_recipe, resolve
+from sparring.players.snapshots.snapshot import Snapshot
+from sparring.trainers.config.files import read_config
+from sparring.trainers.config.schema import resolve
 
 SIZES, TIMED = (20, 100, 500), 10  # the median is of so many snapshots before each size
 
 
 def main() -> None:
-    settings, game, seconds = resolve(read_recipe("forest")), find_game("forest"), []
+    settings, game, seconds = resolve(read_config("forest")), find_game("forest"), []
     anchors = [load(spec, game) for spec in settings.rating.anchors]
     torch.manual_seed(0)
     with (
         tempfile.TemporaryDirectory() as folder,
         Store.create(Path(folder), game, seed=0, opening_steps=game.opening_steps) as store,
     ):
-        pool = Pool(store, settings.rating, anchors, settings.network)
+        pool = SnapshotPool(store, settings.rating, anchors, settings.network)
         for step in range(SIZES[-1]):
             weights = {
-                k: v.numpy() for k, v in Network(game, settings.network).state_dict().items()
+                k: v.numpy()
+                for k, v in Network.for_game(game, settings.network).state_dict().items()
             }
             began = time.perf_counter()
             pool.add(Snapshot(game, settings.network, step, 0, False, weights))

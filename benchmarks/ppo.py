@@ -1,4 +1,4 @@
-"""Whole PPO iterations: on Forest against stock RLlib, and on 2048 against Stable-Baselines3.
+"""Benchmark of whole PPO iterations: against RLlib on Forest, and Stable-Baselines3 on 2048.
 
 Both sides get the same rules, network, precision and batch settings. The peer's best set-up counts.
 """
@@ -10,12 +10,12 @@ from pathlib import Path
 from benchmarks.stock_rllib import StockRLlib
 from benchmarks.stock_sb3 import StockSB3
 from benchmarks.timing import compare, rates
-from sparring.envs.arrays import Array
-from sparring.envs.registry import find_game
-from sparring.infra.cluster import ray_session
-from sparring.trainers.ppo.algorithm import SelfPlayPPO
-from sparring.trainers.recipes import read_recipe, resolve
-from sparring.trainers.settings import Settings
+from benchmarks.training import build, iteration
+from sparring.core.arrays import Array
+from sparring.infra.ray.cluster import ray_session
+from sparring.trainers.config.files import read_config
+from sparring.trainers.config.schema import resolve
+from sparring.trainers.config.settings import Settings
 
 SMALL = {
     "network.hidden": [64, 64],
@@ -25,7 +25,7 @@ SMALL = {
 }
 FOREST = SMALL | {"game": "forest"}
 SMALL_2048 = SMALL | {"game": "2048", "ppo.gamma": 0.99}
-SHIPPED_2048 = read_recipe("2048-ppo") | {
+SHIPPED_2048 = read_config("2048-ppo") | {
     "ppo.learning_rate": 0.001,
     "ppo.entropy": 0.01,
     "bf16": False,
@@ -36,15 +36,14 @@ OURS = "Sparring, local runner"
 
 
 class Ours:
-    def __init__(self, settings: Settings) -> None:
-        self._algorithm = SelfPlayPPO.build(find_game(settings.game), settings, runners=0)
+    """Sparring's PPO, with the `iterate` and `weights` that the peers' wrappers have."""
 
-    def iterate(self) -> float:
-        before = self._algorithm.steps
-        return self._algorithm.train()["steps"] - before
+    def __init__(self, settings: Settings) -> None:
+        self._algorithm = build(settings)
+        self.iterate = iteration(self._algorithm)
 
     def weights(self) -> dict[str, Array]:
-        return self._algorithm.weights()
+        return self._algorithm.snapshot_weights()
 
 
 def against_sb3(title: str, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""Random play on one core, against the fastest peer for each game.
+"""Benchmark of random play on one core, against the fastest peer for each game.
 
 Every step makes an observation and a mask, picks a legal action at random, and restarts the game if
 it is over. Each side that steps in batches gets the best of the same batch sizes. The JAX peers run
@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Work, compare, fastest, pin_to_one_core, rates
-from sparring.envs.arrays import Bools, Bytes, Floats, Ints
-from sparring.envs.compiled import compiled
+from sparring.core.arrays import Bools, Bytes, Floats, Ints
+from sparring.core.jit import compiled
+from sparring.core.seeds import mix, random_int
+from sparring.envs.compiled.rules import Rules, play
 from sparring.envs.registry import find_game
-from sparring.envs.rules import Rules, play
-from sparring.envs.seeds import below, mix
-from sparring.envs.state import CHANCE, MOVERS, NOBODY, copy_state, sole_mover
+from sparring.envs.state import MOVERS, NOBODY, RNG_STATE, copy_state, sole_mover
 
 BATCH_SIZES = (64, 256, 1_024, 4_096)
 STEPS_PER_CALL = 32
@@ -28,7 +28,7 @@ TARGET = 10
 
 
 def batched(game: str, size: int) -> Work:
-    """`Batch`, as the runners use it: back in Python after every step."""
+    """Return work that steps a `Batch` as env runners do, returning to Python after each step."""
     batch = find_game(game).batch(np.arange(size))
     rows, seats, actions = np.arange(size), np.zeros(size, np.int64), batch.legal_counts.copy()
     steps = 0
@@ -51,20 +51,20 @@ def batched(game: str, size: int) -> Work:
 def _pick_all(legal: Ints, counts: Ints, seed: int, seats: Ints, actions: Ints) -> None:
     for row in range(len(legal)):
         seat = seats[row] = int(counts[row, 0] == 0)
-        actions[row, seat] = legal[row, seat, below(seed + row, counts[row, seat])]
+        actions[row, seat] = legal[row, seat, random_int(seed + row, counts[row, seat])]
 
 
 def looped(spec: str, size: int) -> Work:
-    """The same rules under a compiled loop, as the JAX peers are run."""
+    """Return work that steps the rules in a compiled loop, as the JAX peers are run."""
     game = find_game(spec)
     batch, rows = game.batch(np.arange(size)), np.arange(size)
     start = np.atleast_2d(game.start(rows))[0]
-    seen = batch.observe(rows, 0 * rows).reshape(size, -1).view(np.uint8)
+    obs = batch.observe(rows, 0 * rows).reshape(size, -1).view(np.uint8)
     masks, seeds = batch.masks(rows, 0 * rows), itertools.count()
     scratch = batch.legal[0, 0], batch.legal_counts[0], np.zeros(game.seats)
 
     def work() -> int:
-        _play_all(game.logic, batch.states, start, next(seeds), seen, masks, *scratch)
+        _play_all(game.logic, batch.states, start, next(seeds), obs, masks, *scratch)
         return STEPS_PER_CALL * size
 
     return work
@@ -85,24 +85,24 @@ def _play_all(
     for step in range(STEPS_PER_CALL):
         first_seed = mix(seed, step)
         for row in range(len(states)):
-            state, seen, mask = states[row], observations[row], masks[row]
-            seen.fill(0)
+            state, obs, mask = states[row], observations[row], masks[row]
+            obs.fill(0)
             mask.fill(False)
             seat = sole_mover(state)
-            rules.observe(state, seat, seen)
+            rules.observe(state, seat, obs)
             count = rules.legal(state, seat, legal)
-            for place in range(count):
-                mask[legal[place]] = True
-            actions[seat] = legal[below(first_seed + row, count)]
+            for index in range(count):
+                mask[legal[index]] = True
+            actions[seat] = legal[random_int(first_seed + row, count)]
             play(rules, state, actions, rewards)
             if state[MOVERS] == NOBODY:
                 copy_state(start, state)
-                state[CHANCE] = mix(first_seed, row)
+                state[RNG_STATE] = mix(first_seed, row)
                 rules.deal(state)
 
 
 def open_spiel_chess() -> Work:
-    """It has no batches. Its list of legal actions stands in for a mask, which would cost more."""
+    """Return work that plays one OpenSpiel game, with legal actions in place of a costlier mask."""
     import pyspiel
     from open_spiel.python.observation import make_observation
 
@@ -148,7 +148,7 @@ def jumanji_tetris(size: int) -> Work:
 
 
 def _pick(key: Any, mask: Any) -> Any:
-    """A legal action, for the price of one random number."""
+    """Return a uniformly random legal action, drawn with one random number."""
     import jax
 
     totals = mask.cumsum()
@@ -158,7 +158,7 @@ def _pick(key: Any, mask: Any) -> Any:
 def _scanned(
     start: Callable[..., Any], step: Callable[..., Any], over: Callable[..., Any], size: int
 ) -> Work:
-    """A batch of JAX games. Each restarts from its first position, and so never pays for a deal."""
+    """Return work that steps a batch of JAX games. Each restarts from a saved first state."""
     import jax
 
     def one_step(game: Any, first: Any, key: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`sparring rate` on a million games between a thousand players, from start to exit.
+"""Benchmark of `sparring rate` on a million games between a thousand players, start to exit.
 
 The pairs are drawn at random, so most have met, which is the worst case for the fit. The PGN has
 the seven standard tags and ten moves a game.
@@ -39,20 +39,23 @@ def main() -> None:
         for name, (header, form) in FORMS.items():
             with (path := Path(folder, name)).open("w") as file:
                 file.write(header)
-                for number, (one, other, own) in enumerate(zip(white, black, points, strict=True)):
-                    file.write(form.format(number, one, other, ("0-1", "1/2-1/2", "1-0")[own]))
+                for number, (one, other, score) in enumerate(
+                    zip(white, black, points, strict=True)
+                ):
+                    file.write(form.format(number, one, other, ("0-1", "1/2-1/2", "1-0")[score]))
             seconds, megabytes, players = timed(path)
             elos = {int(player["name"].split()[1]): player for player in players}
             covered = [
                 elos[n]["low"] <= t <= elos[n]["high"] for n, t in enumerate(truth - truth.mean())
             ]
             print(f"{name}: {np.mean(covered):.1%} of the intervals cover the truth")
-            verdict = "met" if megabytes < TARGET_MB else "MISSED"
-            print(f"  {megabytes:,.0f} MB at the peak, target under {TARGET_MB:,}: {verdict}")
+            status = "met" if megabytes < TARGET_MB else "MISSED"
+            print(f"  {megabytes:,.0f} MB at the peak, target under {TARGET_MB:,}: {status}")
             within("  time", seconds, TARGET_SECONDS)
 
 
 def timed(path: Path) -> tuple[float, float, list[dict]]:
+    """Rate the file in a new process, and return its seconds, its peak MB and the standings."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "sparring", "rate", str(path), "--json"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE)

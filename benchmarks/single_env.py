@@ -1,4 +1,4 @@
-"""One PettingZoo chess environment against `chess_v6`, in the same loop of random play."""
+"""Benchmark of one PettingZoo chess environment against `chess_v6`, under random play."""
 
 import functools
 import random
@@ -14,10 +14,10 @@ def play(env: Any, generator: random.Random) -> int:
     env.reset()
     steps = 0
     for _ in env.agent_iter():
-        seen, _, terminated, truncated, _ = env.last()
+        obs, _, terminated, truncated, _ = env.last()
         if terminated or truncated:
             break
-        env.step(generator.choice(seen["action_mask"].view(bool).nonzero()[0].tolist()))
+        env.step(generator.choice(obs["action_mask"].view(bool).nonzero()[0].tolist()))
         steps += 1
     return steps
 

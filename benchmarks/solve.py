@@ -1,8 +1,8 @@
-"""How long Forest's table takes to build, once compiled."""
+"""Benchmark of the time to solve Forest, once the solver is compiled."""
 
 from benchmarks.timing import rates, within
 from sparring.envs.registry import find_game
-from sparring.players.solved import solver
+from sparring.players.solvers import solver
 
 TARGET_SECONDS = 0.25
 

@@ -1,4 +1,7 @@
-"""How long a new process takes to import Sparring and make its first chess move, on one core."""
+"""Benchmark of the time that a new process takes to import Sparring and make a chess move.
+
+It runs on one core, first with nothing compiled and then from the cache.
+"""
 
 import os
 import subprocess
@@ -15,7 +18,7 @@ FIRST_MOVE = (
 
 
 def first_move(cache: str) -> tuple[float, str]:
-    """The seconds that the whole process took, and what it said."""
+    """Make a chess move in a new process, and return the seconds that it took and its stderr."""
     began = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", FIRST_MOVE],

@@ -1,4 +1,4 @@
-"""RLlib's own PPO on one of our games for two, with our network and settings.
+"""A peer for the PPO benchmarks: RLlib's PPO on a two-player game, with our network and settings.
 
 It plays pure self-play with one shared policy, so every step that is counted is also learned from.
 """
@@ -15,30 +15,30 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
 from ray.tune import register_env
 
+from sparring.core.arrays import Array
 from sparring.envs import make
-from sparring.envs.arrays import Array
 from sparring.envs.registry import find_game
 from sparring.players.networks.network import Network
-from sparring.trainers.seeding import seed_process
-from sparring.trainers.settings import Settings
+from sparring.trainers.config.settings import Settings
+from sparring.trainers.learning.seeding import seed_process
 
 POLICY = "shared"
 
 
 class Module(TorchRLModule, ValueFunctionAPI):
-    """The same network, behind the interface that stock PPO expects."""
+    """Our network as the `RLModule` that stock PPO expects."""
 
     def setup(self) -> None:
         settings = self.model_config["settings"]
-        self.network = Network(find_game(settings.game), settings.network)
+        self.network = Network.for_game(find_game(settings.game), settings.network)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         return {Columns.ACTION_DIST_INPUTS: self._forward_train(batch)[Columns.ACTION_DIST_INPUTS]}
 
     def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        seen = batch[Columns.OBS]
-        legal = torch.where(seen["action_mask"].bool(), torch.arange(self.action_space.n), -1)
-        logits, values = self.network(seen["observation"], legal)
+        obs = batch[Columns.OBS]
+        legal = torch.where(obs["action_mask"].bool(), torch.arange(self.action_space.n), -1)
+        logits, values = self.network(obs["observation"], legal)
         # The loss hands the embeddings to `compute_values`, which spares it a second pass.
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
 
@@ -50,7 +50,7 @@ class StockRLlib:
     def __init__(
         self, settings: Settings, logdir: Path, runners: int, envs: int, to_numpy: bool
     ) -> None:
-        """`envs` are for each of the remote `runners`. By default, `to_numpy` is on."""
+        """Build PPO with `envs` environments per runner. `to_numpy` is `episodes_to_numpy`."""
         ppo, game = settings.ppo, settings.game
         register_env(game, lambda _: PettingZooEnv(make(game)))
         config = (

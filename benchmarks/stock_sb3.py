@@ -1,6 +1,6 @@
-"""Stable-Baselines3's MaskablePPO on one of our games for one, with our network and settings.
+"""A peer for the PPO benchmarks: sb3-contrib's MaskablePPO, with our network and settings.
 
-Its rewards are scaled by `VecNormalize`, which does the job of our network's unit of value.
+It plays a single-player game. `VecNormalize` scales its rewards, in place of our value scale.
 """
 
 import functools
@@ -15,11 +15,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from torch import Tensor, nn
 
+from sparring.core.arrays import Array
 from sparring.envs import make
-from sparring.envs.arrays import Array
 from sparring.envs.registry import find_game
 from sparring.players.networks.network import Network
-from sparring.trainers.settings import Settings
+from sparring.trainers.config.settings import Settings
 
 
 class Masked(gymnasium.Wrapper):
@@ -39,13 +39,13 @@ class Masked(gymnasium.Wrapper):
 
 
 class Outputs(BaseFeaturesExtractor):
-    """The whole network: each action's logit, and then the value."""
+    """Our whole network as a features extractor. It returns the logits, and then the value."""
 
     def __init__(self, space: gymnasium.Space, settings: Settings) -> None:
         game = find_game(settings.game)
         super().__init__(space, game.action_count + 1)
         self.network, self.actions = (
-            Network(game, settings.network),
+            Network.for_game(game, settings.network),
             torch.arange(game.action_count),
         )
 

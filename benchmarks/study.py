@@ -1,4 +1,4 @@
-"""Perfect play against search in Forest: how many simulations does it take never to lose?
+"""A study of how many simulations a search needs never to lose to perfect play in Forest.
 
 `table` meets plain MCTS, and the champion with and without search, on a Ray worker for each core.
 Arguments are passed on to `sparring tournament`, whose report has the plot. It is also saved alone.
@@ -9,10 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sparring.league.findings import Findings
+from sparring.league.analysis.summary import LeagueSummary
 from sparring.league.report.charts import loss_axes
-from sparring.league.report.search_curves import losses_to_table
-from sparring.league.store import Store
+from sparring.league.report.sections.search_curves import losses_to_table
+from sparring.league.store.database import Store
 
 PLAIN = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000)
 GUIDED = (1, 4, 16, 64)
@@ -27,7 +27,7 @@ def main() -> None:
         subprocess.check_output([sys.executable, "-m", "sparring", *words, "--json"])
     )
     with Store(folder := Path(result["folder"])) as store:
-        curves = losses_to_table(store, Findings.of(store))
+        curves = losses_to_table(store, LeagueSummary.of(store))
     print(f"{'':<20}{'lost':>6}{'of':>8}  mistakes a game")
     for player in sorted(result["players"], key=lambda player: field.index(player["name"]))[1:]:
         mistakes = result["mistakes_per_game"][player["name"]]

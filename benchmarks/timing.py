@@ -1,4 +1,4 @@
-"""Timing several contenders fairly, and printing the comparison."""
+"""Helpers that time several implementations in turn, and print the comparison."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from statistics import median
 
 Work = Callable[[], float]
-"""Does some work, and returns how many units of it."""
+"""A function that does some work, and returns its amount, such as a number of steps."""
 
 
 def pin_to_one_core() -> None:
@@ -18,7 +18,7 @@ def pin_to_one_core() -> None:
 
 
 def rates(contenders: Mapping[str, Work], seconds: float, rounds: int = 3) -> dict[str, float]:
-    """Each one's median units a second. They take turns, so a busy spell hits them all."""
+    """Return each contender's median rate. They take turns, so that other load slows all alike."""
     for work in contenders.values():
         work()  # compiling and warming up are not timed
     samples: dict[str, list[float]] = {name: [] for name in contenders}
@@ -32,7 +32,7 @@ def rates(contenders: Mapping[str, Work], seconds: float, rounds: int = 3) -> di
 
 
 def fastest(candidates: Mapping[str, Work], seconds: float = 0.5) -> dict[str, Work]:
-    """The best of one contender's set-ups, under its name."""
+    """Return the fastest of the candidates, as a mapping with one entry."""
     measured = rates(candidates, seconds, rounds=1)
     best = max(measured, key=measured.__getitem__)
     return {best: candidates[best]}

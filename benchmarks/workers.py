@@ -1,7 +1,7 @@
-"""A CPU-bound tournament on two Ray workers and on one.
+"""Benchmark of a CPU-bound tournament on two Ray workers, against one.
 
-Each is the whole command, with Ray's start, the report and MLflow, which no worker can share. They
-take turns, two runs each.
+Each run is the whole command, with Ray's start, the report and MLflow, which no worker can share.
+They take turns, two runs each.
 """
 
 import json
@@ -18,7 +18,7 @@ GAMES, TARGET = 400, 1.7
 
 
 def play(home: str, games: int, workers: int) -> tuple[float, list[dict]]:
-    """The games a minute, and the standings."""
+    """Run a tournament, and return its games a minute and its standings."""
     options = ["--games", str(games), "--workers", str(workers), "--home", home, "--json"]
     command, began = [sys.executable, "-m", "sparring", "tournament"], time.perf_counter()
     done = subprocess.run([*command, *FIELD, *options], capture_output=True, check=True)
@@ -31,7 +31,7 @@ def main() -> None:
         play(home, 2, 0)  # compiling, and creating MLflow's database, are not timed
         turns = [(workers, *play(home, GAMES, workers)) for workers in (1, 2, 2, 1)]
     assert all(turn[2] == turns[0][2] for turn in turns), "The workers changed the games."
-    one, two = (fmean(rate for own, rate, _ in turns if own == workers) for workers in (1, 2))
+    one, two = (fmean(rate for count, rate, _ in turns if count == workers) for workers in (1, 2))
     compare("Tournament games a minute", {"two workers": two, "one": one}, "two workers", TARGET)
 
 

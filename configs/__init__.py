@@ -1,1 +1,1 @@
-"""The shipped training recipes, one commented YAML file each."""
+"""The shipped training configs, one commented YAML file each."""

@@ -1,4 +1,4 @@
-# Plain AlphaZero for any compiled game: give game=NAME, or your own.
+# Plain AlphaZero for any game that can be searched: give game=NAME, or your own.
 algorithm: alphazero
 time: 2m
 games_per_runner: 256

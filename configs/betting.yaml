@@ -13,7 +13,7 @@ ppo:
   epochs: 1
   learning_rate: {0: 0.002, 0.5: 0.0007, 1: 0.000005}
   gae_lambda: 0.3  # most of a result is the luck of later bets, which the value head averages out
-  # Some entropy stays to the end, since a bet whose chance has fallen to 0 never comes back.
+  # Some entropy stays to the end, since a bet whose probability has fallen to 0 never comes back.
   entropy: {0: 0.12, 0.5: 0.05, 1: 0.03}
   # Without the magnet, each policy is the answer to the last, as in rock-paper-scissors.
   magnet: 0.5

@@ -18,6 +18,7 @@ ppo:
 self_play:
   save_steps: 200000
   swap_steps: 20000
+  matchmaking: pfsp  # without a magnet, this is the least exploitable: see docs/settings.md
   baselines: {random: 0.25}
 
 rating:

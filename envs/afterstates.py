@@ -1,7 +1,8 @@
-"""A single player's step in two halves: the move, and then chance.
+"""The afterstate interface, which splits a single-player step into the move and the chance event.
 
-The position between them is the afterstate. Its value says how good a move was before luck has its
-say, so a player needs no more than that to choose.
+The afterstate is the position between the two (Sutton and Barto, Reinforcement Learning, section
+6.8). Its value is that of the move before the random outcome, so a player needs nothing else to
+choose.
 """
 
 import functools
@@ -13,8 +14,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from numba import types
 
-from sparring.envs.arrays import Bytes, Floats, Ints
-from sparring.envs.pointers import FLOATS, INTS, addresses_of, register
+from sparring.core.arrays import Bytes, Floats, Ints
+from sparring.core.pointers import FLOATS, INTS, addresses_of, register
 
 _SIGNATURES = {
     "moves": types.int64(INTS, INTS, FLOATS, types.uint8[:, ::1]),
@@ -28,15 +29,16 @@ class _HalvesType(types.Type):
 
 @dataclass(frozen=True)
 class Halves:
-    """Each function takes one state row first, and is compiled."""
+    """The two halves of a step, as compiled functions that each take one state row first."""
 
     moves: Callable[[Ints, Ints, Floats, Bytes], int]
     """`(state, actions, points, features) -> count`: list the legal actions, and for each what it
-    adds to SCORE and every feature of its afterstate. One that does the same as another may be left
-    out. The state must be as it was afterwards."""
+    adds to SCORE and every feature of its afterstate. An action that duplicates another may be left
+    out. The state must be left unchanged."""
     reveal: Callable[[Ints, int, int], float]
-    """`(state, action, outcome) -> chance`: play the action, with that outcome in place of a roll,
-    and end the game if it is over. Outcomes count from 0, and past the last one the chance is 0."""
+    """`(state, action, outcome) -> probability`: play the action with that chance outcome in place
+    of a random one, and end the game if it is over. Outcomes count from 0, and past the last one
+    the probability is 0."""
 
     _numba_type_: ClassVar[_HalvesType] = _HalvesType("Halves")
 
@@ -49,14 +51,17 @@ register(_HalvesType, _SIGNATURES)
 
 
 class Afterstates(NamedTuple):
+    """A game's afterstate functions, and a description of the features that they write."""
+
     halves: Halves
     levels: Ints
-    """(features,): each feature is a whole number from 0 to below its level, of at most 256."""
+    """(features,): the number of values of each feature, at most 256. Values count from 0."""
     most_outcomes: int
+    """An upper bound on the number of chance outcomes after one move."""
     images: Ints | None = None
-    """(symmetries, features): what each feature becomes under the symmetries that keep an
-    afterstate's value, the identity included."""
+    """(symmetries, features): feature permutations that keep the value, including the identity."""
 
     @property
     def space(self) -> Box:
+        """The space of one afterstate's feature vector."""
         return Box(0, (self.levels - 1).astype(np.uint8), dtype=np.uint8)

@@ -1,9 +1,9 @@
-"""All that a compiled game of your own is made of. docs/compiled-games.md has an example."""
+"""The public API for writing a compiled game. docs/compiled-games.md has an example."""
 
+from sparring.core.jit import compiled
 from sparring.envs.afterstates import Afterstates, Halves
-from sparring.envs.compiled import compiled
-from sparring.envs.compiled_game import CompiledGame
-from sparring.envs.rules import Rules
+from sparring.envs.compiled.game import CompiledGame
+from sparring.envs.compiled.rules import Rules
 from sparring.envs.state import (
     BOTH,
     FIRST,

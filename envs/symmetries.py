@@ -1,39 +1,41 @@
-"""The ways to turn a game's position that change nothing but how it looks."""
+"""A game's symmetries, as permutations of its observations and actions."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from sparring.envs.arrays import Array, Ints
+from sparring.core.arrays import Array, Ints
 
 
 @dataclass(frozen=True)
 class Symmetries:
-    """One row for each, the identity included."""
+    """Permutation tables with one row for each symmetry, including the identity."""
 
     entries: Ints
-    """(symmetries, observation size): where each entry of the flat observation goes."""
+    """(symmetries, observation size): the new index of each entry of the flat observation."""
     actions: Ints
-    """(symmetries, action count): what each action becomes."""
+    """(symmetries, action count): the image of each action."""
 
     @classmethod
     def of_board(cls, cells: Ints, planes: int, actions: Ints) -> Self:
-        """From where each cell goes, for an observation of the shape (height, width, planes)."""
+        """Build the tables from cell permutations, for (height, width, planes) observations."""
         return cls(
             (cells[:, :, None] * planes + np.arange(planes)).reshape(len(cells), -1), actions
         )
 
     def turn(self, observations: Array, legal: Array, which: Ints) -> tuple[Array, Array]:
-        """Each observation, and its list of actions padded with -1, under the symmetry `which`."""
+        """Apply symmetry `which[i]` to observation `i` and its -1-padded legal actions."""
         flat = observations.reshape(len(which), -1)
-        turned = np.empty_like(flat)
-        np.put_along_axis(turned, self.entries[which], flat, axis=1)
+        transformed = np.empty_like(flat)
+        np.put_along_axis(transformed, self.entries[which], flat, axis=1)
         actions = np.where(legal < 0, legal, self.actions[which[:, None], legal])
-        return turned.reshape(observations.shape), actions.astype(legal.dtype)
+        return transformed.reshape(observations.shape), actions.astype(legal.dtype)
 
 
 def square_images(side: int) -> Ints:
-    """Where each cell goes under the turns and mirrors of a square, the identity first."""
+    """Return the cell permutations of a square's 8 rotations and reflections, identity first."""
     grid = np.arange(side * side).reshape(side, side)
-    return np.array([np.rot90(g, turns).ravel() for g in (grid, grid.T) for turns in range(4)])
+    return np.array(
+        [np.rot90(g, rotations).ravel() for g in (grid, grid.T) for rotations in range(4)]
+    )

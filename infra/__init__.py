@@ -1,5 +1,5 @@
-"""Starting Ray, spreading work over it, and MLflow."""
+"""Infrastructure: starting Ray, running tasks on it, and logging to MLflow."""
 
-from sparring.infra.cluster import ray_session
+from sparring.infra.ray.cluster import ray_session
 
 __all__ = ["ray_session"]

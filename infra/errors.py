@@ -1,7 +1,7 @@
-"""The errors for a cluster or a tracking server that cannot be used."""
+"""Errors that are raised when a Ray cluster or an MLflow server cannot be used."""
 
-MISTAKE = 2
-"""The exit status after one of them, or after any other mistake of a user's."""
+USER_ERROR_STATUS = 2
+"""Exit status of a command after a `ServiceError`, or after any other mistake of the user's."""
 
 
 class ServiceError(RuntimeError):

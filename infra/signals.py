@@ -1,4 +1,4 @@
-"""Putting Ctrl-C and SIGTERM off until a safe moment."""
+"""Deferring Ctrl-C and SIGTERM until a safe moment."""
 
 import contextlib
 import signal
@@ -8,23 +8,23 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """A list that gets the first SIGINT or SIGTERM. A second one acts as it usually does."""
+    """Yield a list that records the first SIGINT or SIGTERM. A second one acts as usual."""
     requested: list[int] = []
     # Python lets only the main thread handle signals.
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    usual = {number: signal.getsignal(number) for number in numbers}
+    signums = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    previous = {signum: signal.getsignal(signum) for signum in signums}
 
     def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        for signum, handler in previous.items():
+            signal.signal(signum, signal.SIG_DFL if handler is None else handler)
 
-    def request(number: int, _: object) -> None:
-        requested.append(number)
+    def request(signum: int, _: object) -> None:
+        requested.append(signum)
         restore()
 
-    for number in numbers:
-        signal.signal(number, request)
+    for signum in signums:
+        signal.signal(signum, request)
     try:
         yield requested
     finally:
@@ -32,9 +32,9 @@ def stop_requests() -> Iterator[list[int]]:
 
 
 @contextlib.contextmanager
-def undisturbed() -> Iterator[None]:
-    """A signal takes effect after the block, and handlers that the block installs are undone."""
+def defer_signals() -> Iterator[None]:
+    """Defer SIGINT and SIGTERM until the block ends, and undo handlers that it installs."""
     with stop_requests() as requested:
         yield
-    for number in requested:
-        signal.raise_signal(number)
+    for signum in requested:
+        signal.raise_signal(signum)

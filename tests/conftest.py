@@ -1,24 +1,31 @@
+"""Fixtures for all tests: a working directory, one local Ray, and a short trained run."""
+
 import contextlib
 import gc
 import os
 import shutil
 import signal
 import sqlite3
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from sparring.infra.cluster import ray_session
-from sparring.infra.tracking import NO_CALLS_HOME
+from sparring.infra.ray.cluster import ray_session
+from sparring.infra.tracking.client import NO_TELEMETRY
 
-os.environ.update(NO_CALLS_HOME)  # some tests read MLflow's store through its own client
+os.environ.update(NO_TELEMETRY)  # some tests read MLflow's store through its own client
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # and some import onnxruntime themselves
 for name in ("SPARRING_HOME", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["TUNE_DISABLE_SIGINT_HANDLER"] = "1"  # Tune would leave its handler to later tests
 
-gc.set_threshold(50_000)  # as the command line does
+gc.set_threshold(50_000)  # as the command line does, and by this path every child process
+paths = [str(Path(__file__).parent / "support/startup"), os.environ.get("PYTHONPATH")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,14 +37,14 @@ def pytest_sessionfinish():
 
 @pytest.fixture(scope="session", autouse=True)
 def _elsewhere(tmp_path_factory):
-    """So the default home, to which tournaments are logged, is not in the checkout."""
+    """Work in a temporary folder, so that the default home is not in the checkout."""
     with contextlib.chdir(tmp_path_factory.mktemp("current")):
         yield
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _mlflow_tables_made_once():
-    """MLflow takes seconds to migrate an empty database. Later homes get a copy of the first."""
+    """Give later homes a copy of the first MLflow database, since migrating one takes seconds."""
     from mlflow.store.db import utils
 
     blank, initialize = (
@@ -58,14 +65,14 @@ def _mlflow_tables_made_once():
 
 @pytest.fixture(scope="session")
 def local_ray():
-    """One Ray for all tests, started by the product's own function."""
+    """Start one Ray for all tests, with the product's own function."""
     with ray_session(workers=2):
         yield
 
 
 @pytest.fixture(scope="session")
 def trained(local_ray, tmp_path_factory):
-    """The result of a short run called `short`. Tests may read its home, but not change it."""
+    """Return the result of a short run called `short`. Tests must not change its home."""
     from sparring.trainers import train
     from support.runs import SHORT
 
@@ -74,5 +81,5 @@ def trained(local_ray, tmp_path_factory):
 
 @pytest.fixture
 def home(trained, tmp_path):
-    """A home with a copy of that run, for a test to change."""
+    """Return a home with a copy of the run `short`, for a test to change."""
     return shutil.copytree(trained.report.parent.parent, tmp_path / "home")

@@ -2,15 +2,14 @@
 
 import atexit
 import gc
-import io
 import os
+import platform
 import sys
 from typing import Annotated
 
 import typer
 
-from sparring import terminal
-from sparring.cli import cluster, measuring, records, serving, training
+from sparring.cli import cluster, evaluation, rating, reports, serving, terminal, training
 
 app = typer.Typer(
     help="Train game-playing agents by self-play, and rate them with error bars.",
@@ -30,22 +29,30 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _before_any(
+def _check_platform(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    if platform.system() == "Windows":
+        from sparring.infra.errors import USER_ERROR_STATUS
+
+        terminal.print_error(
+            "On Windows, Sparring needs WSL. Run `wsl --install`, then install Sparring inside it."
+        )
+        raise typer.Exit(USER_ERROR_STATUS)
 
 
 app.command()(training.train)
-app.command()(measuring.tournament)
-app.command()(measuring.rate)
-app.command()(measuring.evaluate)
-app.command()(measuring.solve)
-app.command()(records.report)
-app.command()(records.export)
-app.command("list")(records.list_all)
+app.command()(evaluation.tournament)
+app.command()(rating.rate)
+app.command()(evaluation.evaluate)
+app.command()(training.exploit)
+app.command()(training.sweep)
+app.command()(evaluation.solve)
+app.command()(reports.report)
+app.command()(reports.export)
+app.command("list")(reports.list_all)
 app.command()(serving.ui)
 app.command()(serving.play)
 app.command()(serving.uci)
@@ -56,14 +63,14 @@ app.command()(cluster.fetch)
 
 def main(words: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets a line or two on stderr, and no traceback."""
-    _tune_process()
+    _configure_process()
     try:
         status = app(
             words or sys.argv[1:] or ["--help"], prog_name="sparring", standalone_mode=False
         )
     except Exception as error:
-        from sparring.envs.errors import InputError
-        from sparring.infra.errors import MISTAKE, ServiceError
+        from sparring.core.errors import InputError
+        from sparring.infra.errors import USER_ERROR_STATUS, ServiceError
 
         if isinstance(error, typer.TyperException):
             message = error.format_message()
@@ -72,14 +79,13 @@ def main(words: list[str] | None = None) -> None:
             terminal.print_error(str(error))
         else:
             raise
-        status = MISTAKE
+        status = USER_ERROR_STATUS
     sys.exit(status)
 
 
-def _tune_process() -> None:
-    """What a command may set, and a library should not."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale can show every name
+def _configure_process() -> None:
+    """Change settings of the whole process, which a command may do and a library should not."""
+    terminal.reserve_stdout()
     # By default, torch's threads wait for each other by spinning for milliseconds. Once another
     # program holds one of the cores, that makes training ten times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")

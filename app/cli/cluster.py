@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sparring import terminal
-from sparring.cli.options import Home, Json, Unused
+from sparring.cli import terminal
+from sparring.cli.options import Home, IgnoredHome, Json
 
 if TYPE_CHECKING:
-    from sparring.infra.jobs import Cluster
-    from sparring.remote import Transcript
+    from sparring.infra.ray.jobs import JobsClient
+    from sparring.jobs.client import JobLog
 
-SUBMITTED = ("train", "tournament")
+SUBMITTABLE = ("train", "exploit", "sweep", "tournament")
 
 Url = Annotated[
     str | None,
@@ -57,43 +57,44 @@ def submit(
     ] = "",
     as_json: Json = False,
 ) -> None:
-    """Run `train` or `tournament` as a job on a Ray cluster. It exits with the job's status."""
-    from sparring import luggage, remote
-    from sparring.envs.errors import unknown
-    from sparring.infra.jobs import Cluster
+    """Run `train`, `exploit`, `sweep` or `tournament` as a job on a Ray cluster."""
+    from sparring.core.errors import unknown_name
+    from sparring.infra.ray.jobs import JobsClient
+    from sparring.jobs import client
+    from sparring.jobs.files import files_for
     from sparring.league.tournaments.launch import default_name
 
-    if words[0] not in SUBMITTED:
-        raise unknown("command to submit", words[0], SUBMITTED)
+    if words[0] not in SUBMITTABLE:
+        raise unknown_name("command to submit", words[0], SUBMITTABLE)
     commands: Any = context.find_root().command
     arguments = commands.get_command(context, words[0]).make_context(words[0], words[1:]).params
     if words[0] == "tournament" and not arguments["out"]:
-        arguments["out"] = default_name(arguments["resume"])
+        arguments["out"] = default_name(arguments["resume"], arguments["add"])
         words = [*words, "--out", arguments["out"]]
     with terminal.progress_line("Submitting"):
-        files, names = luggage.files_for(arguments, ship or []), _folders(arguments)
-        cluster = Cluster(address)
-        job_id = remote.submit(cluster, words + ["--json"] * as_json, names, home, files)
+        files, names = files_for(arguments, ship or []), _output_folders(arguments)
+        cluster = JobsClient(address)
+        job_id = client.submit(cluster, words + ["--json"] * as_json, names, home, files)
     print(f"Submitted as the job {job_id}", file=sys.stderr)
 
-    heard = _follow(cluster, job_id, until_begun=detach)
+    job_log = _follow(cluster, job_id, until_begun=detach)
     job, fetches = cluster.job(job_id), [_command(cluster, "fetch", name) for name in names]
     if as_json:
-        result = json.loads(heard.result[0]) if heard.result else {}
-        state = {"job_id": job_id, "status": job.status, "home": heard.setting.get("home")}
+        result = json.loads(job_log.result[0]) if job_log.result else {}
+        state = {"job_id": job_id, "status": job.status, "home": job_log.locations.get("home")}
         terminal.print_json(result | state | {"folders": names})
     elif job.exit_status is None:
         follow, stop = (_command(cluster, "jobs", verb, job_id) for verb in ("logs", "stop"))
-        terminal.print_figures({"follow": follow, "stop": stop, "fetch": "; ".join(fetches)})
-    elif heard.result:
-        print(*heard.result, sep="\n")
+        terminal.print_values({"follow": follow, "stop": stop, "fetch": "; ".join(fetches)})
+    elif job_log.result:
+        print(*job_log.result, sep="\n")
         print("That is on the head node. To bring it here:", *fetches, sep="\n  ")
     raise typer.Exit(job.exit_status or 0)
 
 
 def fetch(
     name: Annotated[
-        str, typer.Argument(metavar="ID", help="A run, a tournament, or the job that made it.")
+        str, typer.Argument(metavar="ID", help="A run, tournament or sweep, or its job.")
     ],
     address: Annotated[
         str | None,
@@ -108,14 +109,14 @@ def fetch(
     as_json: Json = False,
 ) -> None:
     """Bring a run here from a cluster's head node, or from MLflow."""
-    from sparring import remote
-    from sparring.players.runs import find_home
+    from sparring.jobs import client
+    from sparring.players.snapshots.runs import find_home
 
     with terminal.progress_line("Fetching"):
-        folder, source = remote.fetch(name, address, find_home(home), force)
+        folder, source = client.fetch(name, address, find_home(home), force)
     report = folder / "report.html"
-    figures = {"run_id": folder.name, "source": source, "folder": folder}
-    terminal.print_figures(figures | ({"report": report} if report.exists() else {}), as_json)
+    values = {"run_id": folder.name, "source": source, "folder": folder}
+    terminal.print_values(values | ({"report": report} if report.exists() else {}), as_json)
 
 
 @jobs.callback()
@@ -125,10 +126,10 @@ def _common(context: typer.Context, address: Url = None) -> None:
 
 @jobs.command("list")
 def list_jobs(
-    context: typer.Context, address: Url = None, home: Unused = None, as_json: Json = False
+    context: typer.Context, address: Url = None, home: IgnoredHome = None, as_json: Json = False
 ) -> None:
     """List Sparring's jobs on the cluster, newest first."""
-    from sparring.infra.jobs import Cluster
+    from sparring.infra.ray.jobs import JobsClient
 
     rows = [
         {
@@ -137,7 +138,7 @@ def list_jobs(
             "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(job.started)),
             "command": job.notes.get("command", ""),
         }
-        for job in Cluster(address or context.obj).jobs()
+        for job in JobsClient(address or context.obj).jobs()
     ]
     if as_json:
         terminal.print_json({"jobs": rows})
@@ -151,25 +152,25 @@ def logs(
     name: JobName,
     follow: Annotated[bool, typer.Option(help="Go on until the job ends.")] = True,
     address: Url = None,
-    home: Unused = None,
+    home: IgnoredHome = None,
     as_json: Json = False,
 ) -> None:
     """Print a job's log. Ctrl-C leaves the job running."""
-    from sparring import remote
-    from sparring.infra.jobs import Cluster
+    from sparring.infra.ray.jobs import JobsClient
+    from sparring.jobs import client
 
-    cluster, heard, lines = Cluster(address or context.obj), remote.Transcript(), []
-    job_id = remote.find_job(cluster, name).job_id
-    with terminal.stoppable():
+    cluster, job_log, lines = JobsClient(address or context.obj), client.JobLog(), []
+    job_id = client.find_job(cluster, name).job_id
+    with terminal.interruptible():
         for line in cluster.log(job_id, follow):
-            if (shown := heard.hear(line)) is not None:
+            if (shown := job_log.parse_line(line)) is not None:
                 lines.append(shown)
                 print(shown, file=sys.stderr if as_json else sys.stdout, flush=True)
     if as_json:
-        status, log = cluster.job(job_id).status, "\n".join([*lines, *heard.result])
+        status, log = cluster.job(job_id).status, "\n".join([*lines, *job_log.result])
         terminal.print_json({"job_id": job_id, "status": status, "log": log})
-    elif heard.result:
-        print(*heard.result, sep="\n")
+    elif job_log.result:
+        print(*job_log.result, sep="\n")
 
 
 @jobs.command()
@@ -177,45 +178,54 @@ def stop(
     context: typer.Context,
     name: JobName,
     address: Url = None,
-    home: Unused = None,
+    home: IgnoredHome = None,
     as_json: Json = False,
 ) -> None:
     """Have a job save and stop. It can be resumed."""
-    from sparring import remote
-    from sparring.infra.jobs import Cluster
+    from sparring.infra.ray.jobs import JobsClient
+    from sparring.jobs import client
 
-    cluster = Cluster(address or context.obj)
+    cluster = JobsClient(address or context.obj)
     with terminal.progress_line("Stopping"):
-        job = cluster.stop(remote.find_job(cluster, name).job_id)
-    terminal.print_figures({"job_id": job.job_id, "status": job.status}, as_json)
+        job = cluster.stop(client.find_job(cluster, name).job_id)
+    terminal.print_values({"job_id": job.job_id, "status": job.status}, as_json)
 
 
-def _folders(arguments: Mapping[str, Any]) -> list[str]:
-    """What the command will write, in the head node's home."""
-    from sparring.trainers.launch import default_id, run_folder
-    from sparring.trainers.seeds import seed_ids
+def _output_folders(arguments: Mapping[str, Any]) -> list[str]:
+    """Return the names of the folders that the command will write in the head node's home."""
+    from sparring.trainers.run import exploit
+    from sparring.trainers.run.launch import default_id, run_folder
+    from sparring.trainers.run.multi_seed import seed_ids
+    from sparring.trainers.sweeps import launch as sweeps
 
     if "config" not in arguments:
         return [str(arguments["out"])]
-    config, seeds = arguments["config"], arguments["seeds"]
-    names = [default_id(config) if arguments["run_id"] is None else arguments["run_id"]]
+    config, seeds, names = arguments["config"], arguments.get("seeds"), [arguments["run_id"]]
+    if arguments["run_id"] is None and "player" in arguments:
+        names = [exploit.default_id(arguments["game"], arguments["player"])]
+    elif arguments["run_id"] is None and "trials" in arguments:
+        names = [sweeps.default_id(config)]
+    elif arguments["run_id"] is None:
+        names = [default_id(config)]
     if seeds not in (None, 1):
         overrides = arguments["overrides"] or ()
-        names = list(seed_ids(config, overrides, names[0], seeds, arguments["seed"]).values())
+        first, encoding = arguments["seed"], arguments["encoding"]
+        names = list(seed_ids(config, overrides, names[0], seeds, first, encoding).values())
     return [run_folder(Path(), name).name for name in names]
 
 
-def _follow(cluster: "Cluster", job_id: str, until_begun: bool) -> "Transcript":
+def _follow(cluster: "JobsClient", job_id: str, until_begun: bool) -> "JobLog":
+    """Print a job's log to stderr until the job ends, or only until it has begun its work."""
     from sparring.infra.errors import OutageError
-    from sparring.remote import Transcript
+    from sparring.jobs.client import JobLog
 
-    heard, again = Transcript(), _command(cluster, "jobs", "logs", job_id)
-    with terminal.stoppable():
+    job_log, again = JobLog(), _command(cluster, "jobs", "logs", job_id)
+    with terminal.interruptible():
         try:
             for line in cluster.log(job_id):
-                if (shown := heard.hear(line)) is not None:
+                if (shown := job_log.parse_line(line)) is not None:
                     print(shown, file=sys.stderr, flush=True)
-                if until_begun and heard.has_begun:
+                if until_begun and job_log.has_begun:
                     break
         except KeyboardInterrupt as stop:
             end = _command(cluster, "jobs", "stop", job_id)
@@ -225,10 +235,11 @@ def _follow(cluster: "Cluster", job_id: str, until_begun: bool) -> "Transcript":
             raise OutageError(f"The cluster has gone silent. If it returns, run: {again}") from None
     if failure := cluster.job(job_id).failure:
         terminal.print_error(f"Ray has ended the job: {failure.strip()}")
-    return heard
+    return job_log
 
 
-def _command(cluster: "Cluster", *words: str) -> str:
-    from sparring.infra.tracking import without_password
+def _command(cluster: "JobsClient", *words: str) -> str:
+    """Return the command line that runs `sparring WORDS` against this cluster."""
+    from sparring.infra.tracking.client import without_password
 
     return shlex.join(["sparring", *words, "--address", without_password(cluster.address)])

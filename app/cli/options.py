@@ -12,7 +12,7 @@ Home = Annotated[
         metavar="DIR", help="Where all output goes.", show_default="SPARRING_HOME, or ./runs"
     ),
 ]
-Unused = Annotated[Path | None, typer.Option(hidden=True)]  # every command takes a --home
+IgnoredHome = Annotated[Path | None, typer.Option(hidden=True)]  # every command takes a --home
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same games.")]
 Address = Annotated[
@@ -22,7 +22,17 @@ Workers = Annotated[
     int | None,
     typer.Option(metavar="N", help="The number of Ray workers.", show_default="fits the machine"),
 ]
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run id, or a tournament's folder.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="That of your files, such as cp1250.", show_default="detect"),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS", help="For one call of your environment or player.", show_default="300"
+    ),
+]
+Player = Annotated[str, typer.Argument(metavar="PLAYER", help="See `sparring list`.")]
 
 Anchors = Annotated[
     list[str] | None,
@@ -34,4 +44,12 @@ Prior = Annotated[
 ]
 FirstMover = Annotated[
     bool, typer.Option("--first-mover", help="Also fit what the first move is worth.")
+]
+RankBy = Annotated[
+    str | None,
+    typer.Option(
+        metavar="return|elo",
+        help="What ranks the players.",
+        show_default="the mean return, where returns vary in size",
+    ),
 ]

@@ -1,4 +1,4 @@
-"""The commands that go on until they are stopped."""
+"""The commands that serve until they are stopped: `ui`, `play` and `uci`."""
 
 import contextlib
 import functools
@@ -8,11 +8,8 @@ from typing import Annotated
 
 import typer
 
-from sparring import terminal
-from sparring.cli.options import (
-    Home,
-    Seed,
-)
+from sparring.cli import terminal
+from sparring.cli.options import Home, Seed
 
 
 def ui(
@@ -20,15 +17,13 @@ def ui(
     home: Home = None,
 ) -> None:
     """Open MLflow's UI on this home's experiments."""
-    from sparring.infra import tracking
-    from sparring.infra.ui import serve
-    from sparring.players.runs import find_home
+    from sparring.infra.tracking import client
+    from sparring.infra.tracking.ui import serve
+    from sparring.players.snapshots.runs import find_home
 
     root = find_home(home)
-    if tracking.is_server(uri := tracking.tracking_uri(root)):
-        print(
-            f"Runs go to an MLflow server, which has its own UI: {tracking.without_password(uri)}"
-        )
+    if client.is_server(uri := client.tracking_uri(root)):
+        print(f"Runs go to an MLflow server, which has its own UI: {client.without_password(uri)}")
         return
     serve(root, port, lambda url: print(f"MLflow is at {url}\nCtrl-C stops it.", flush=True))
 
@@ -48,7 +43,7 @@ def play(
 ) -> None:
     """Play in a browser, against a person or any trained player."""
     from sparring.play.server import serve
-    from sparring.players.runs import find_home
+    from sparring.players.snapshots.runs import find_home
 
     serve(find_home(home), host, port, seed)
 
@@ -60,10 +55,10 @@ def uci(
 ) -> None:
     """Run a chess player as a UCI engine, for a chess GUI."""
     from sparring.players import load
-    from sparring.uci.session import Session
+    from sparring.uci.session import UciSession
 
-    say = functools.partial(print, file=sys.stdout, flush=True)
+    write_line = functools.partial(print, file=sys.stdout, flush=True)
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
-    with terminal.stoppable(), contextlib.redirect_stdout(sys.stderr):  # stdout is the GUI's
-        Session(load(player, "chess", seed=seed, home=home), say).run(sys.stdin)
+    with terminal.interruptible(), contextlib.redirect_stdout(sys.stderr):  # stdout is the GUI's
+        UciSession(load(player, "chess", seed=seed, home=home), write_line).run(sys.stdin)

@@ -1,6 +1,6 @@
-"""What the page needs in order to draw each game. static/games has a file for each of these.
+"""Scenes: the JSON from which the page draws a game's state, with a script in static/games.
 
-A game without an entry is drawn from its tiles, with a button for each action.
+A game that is not in `RENDERERS` is drawn from its tiles, with a button for each action.
 """
 
 from collections.abc import Callable
@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import chess
 import numpy as np
 
-from sparring.envs.arrays import Ints
-from sparring.envs.betting import rules as betting
-from sparring.envs.chess.fen import ranks_of, write_fen
-from sparring.envs.compiled_game import CompiledGame
-from sparring.envs.forest import rules as forest
-from sparring.envs.tetris import pieces
-from sparring.envs.tetris import rules as tetris
-from sparring.envs.twenty48 import board as twenty48
-from sparring.envs.twenty48.rules import BOARD
+from sparring.core.arrays import Ints
+from sparring.envs.compiled.game import CompiledGame
+from sparring.envs.games.betting import rules as betting
+from sparring.envs.games.chess.fen import ranks_of, write_fen
+from sparring.envs.games.forest import rules as forest
+from sparring.envs.games.tetris import pieces
+from sparring.envs.games.tetris import rules as tetris
+from sparring.envs.games.twenty48 import board as twenty48
+from sparring.envs.games.twenty48.rules import BOARD
 
 Scene = dict[str, Any]
 
@@ -26,14 +26,17 @@ def _tiles(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
     return {"tiles": [[tile._asdict() for tile in row] for row in game.tiles(state)]}
 
 
-class Stage(NamedTuple):
+class Renderer(NamedTuple):
+    """How the page shows one game."""
+
     title: str
     script: str = "tiles"
+    """Name of the file in static/games that draws the scene."""
     scene: Callable[[Any, Ints, list[int]], Scene] = _tiles
-    """From the game, a state and the legal actions there. It must show no secret of the state."""
+    """Function of the game, a state and its legal actions. It must leak no hidden information."""
     seats: tuple[str, ...] = ("First", "Second")
     variants: tuple[str, ...] = ()
-    """If the game's default is not the only one to offer."""
+    """Specs of the variants to offer, if the game's default is not the only one."""
 
 
 def _chess(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
@@ -65,7 +68,10 @@ def _2048(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
 
 
 def _tetris(game: Any, state: Ints, legal: list[int]) -> Scene:
-    """Cells are (row, column). Each legal action has the row in which its box comes to rest."""
+    """Return the scene, in which "rests" has the row where each legal action's box lands.
+
+    Cells are (row, column).
+    """
     return {
         "grid": game.grid(state).tolist(),
         "piece": pieces.NAMES[state[tetris.PIECE]],
@@ -79,10 +85,10 @@ def _tetris(game: Any, state: Ints, legal: list[int]) -> Scene:
     }
 
 
-STAGES = {
-    "chess": Stage("Chess", "chess", _chess, ("White", "Black")),
-    "forest": Stage("Forest", "forest", _forest, ("X", "O")),
-    "betting": Stage("Betting", "betting", _betting, ("Blue", "Red")),
-    "2048": Stage("2048", "2048", _2048, ("Player",), ("2048:rules=standard", "2048")),
-    "tetris": Stage("Tetris", "tetris", _tetris, ("Player",)),
+RENDERERS = {
+    "chess": Renderer("Chess", "chess", _chess, ("White", "Black")),
+    "forest": Renderer("Forest", "forest", _forest, ("X", "O")),
+    "betting": Renderer("Betting", "betting", _betting, ("Blue", "Red")),
+    "2048": Renderer("2048", "2048", _2048, ("Player",), ("2048:rules=standard", "2048")),
+    "tetris": Renderer("Tetris", "tetris", _tetris, ("Player",)),
 }

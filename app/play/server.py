@@ -1,4 +1,4 @@
-"""Listening, until a signal says to stop."""
+"""Running the play server under uvicorn, until a signal stops it."""
 
 import contextlib
 import signal
@@ -8,23 +8,24 @@ from pathlib import Path
 
 import uvicorn
 
-from sparring.envs.errors import InputError
-from sparring.play.guard import Guard, is_loopback
-from sparring.play.lobby import Lobby
+from sparring.core.errors import InputError
 from sparring.play.routes import application
+from sparring.play.same_origin import SameOriginMiddleware, is_loopback
+from sparring.play.session_manager import SessionManager
 
-MOST_CONNECTIONS = 256
+MAX_CONNECTIONS = 256
 
 
 def serve(home: Path, host: str, port: int, seed: int | None) -> None:
-    with contextlib.closing(Lobby(home, seed)) as lobby, _listen(host, port) as listener:
+    """Serve the page and its API, with the runs of `home`, and print the address."""
+    with contextlib.closing(SessionManager(home, seed)) as manager, _listen(host, port) as listener:
         config = uvicorn.Config(
-            Guard(application(lobby), host),
+            SameOriginMiddleware(application(manager), host),
             ws="none",
             lifespan="off",
             log_level="error",
             proxy_headers=False,
-            limit_concurrency=MOST_CONNECTIONS,
+            limit_concurrency=MAX_CONNECTIONS,
             timeout_graceful_shutdown=2,
         )
         if not is_loopback(host):
@@ -39,6 +40,7 @@ def serve(home: Path, host: str, port: int, seed: int | None) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    """Return a listening socket, or raise an error that says why there is none."""
     if not host:  # which to the system means every address
         raise InputError("--host is empty. Give an address, or leave it out.")
     try:

@@ -1,4 +1,4 @@
-"""Reading the two commands that have arguments: `position` and `go`."""
+"""Parsing UCI commands, and the arguments of `position` and `go`, with time management."""
 
 import itertools
 import math
@@ -7,36 +7,54 @@ from typing import NamedTuple, Self
 import chess
 import numpy as np
 
-from sparring.envs.arrays import Ints
-from sparring.envs.chess import planes, rules
-from sparring.envs.chess.fen import START, read_fen
-from sparring.envs.chess.game import Chess
-from sparring.envs.chess.position import PAWN, TURN, pack, unpack
-from sparring.envs.errors import InputError
+from sparring.core.arrays import Ints
+from sparring.core.errors import InputError
+from sparring.envs.games.chess import planes, rules
+from sparring.envs.games.chess.fen import START, read_fen
+from sparring.envs.games.chess.game import Chess
+from sparring.envs.games.chess.position import PAWN, TURN, pack_move, unpack_move
 from sparring.envs.state import ENDING, MOVERS, SCORE
 
-NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", "nodes", "depth")
+COMMANDS = {
+    *("uci", "debug", "isready", "setoption", "register", "ucinewgame"),
+    *("position", "go", "stop", "ponderhit", "quit"),
+}
+SEARCH_LIMITS = ("nodes", "depth", "mate")
+NUMERIC_ARGUMENTS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", *SEARCH_LIMITS)
 FLAGS = ("infinite", "ponder")
-MOVES_LEFT = 25  # a guess, where the clock does not say
-MOST_OF_CLOCK = 0.5
+DEFAULT_MOVES_TO_GO = 25  # a guess, where the clock does not say
+MAX_CLOCK_FRACTION = 0.5
 
 
-def packed(move: chess.Move) -> int:
-    return pack(move.from_square, move.to_square, move.promotion - 1 if move.promotion else PAWN)
+def split_command(line: str) -> list[str]:
+    """Return a line's words from its first known command on, or all of them if it has none."""
+    words = line.split() or [""]
+    return list(itertools.dropwhile(lambda word: word not in COMMANDS, words)) or words
 
 
-def unpacked(move: int) -> chess.Move:
-    source, target, promotion = unpack(move)
+def encode_move(move: chess.Move) -> int:
+    """Convert a python-chess move to the engine's packed integer."""
+    return pack_move(
+        move.from_square, move.to_square, move.promotion - 1 if move.promotion else PAWN
+    )
+
+
+def decode_move(move: int) -> chess.Move:
+    """Convert the engine's packed integer to a python-chess move."""
+    source, target, promotion = unpack_move(move)
     return chess.Move(source, target, promotion + 1 if promotion else None)
 
 
 class Position(NamedTuple):
+    """A position that the GUI has set, as a python-chess board and as the game's flat state."""
+
     board: chess.Board
     state: Ints
-    """With the history. It goes on while there is a legal move, since a draw may not be claimed."""
+    """The state, with its history. It is not over while a move is legal: draws may go unclaimed."""
 
     @classmethod
     def read(cls, words: list[str]) -> Self:
+        """Parse the arguments of `position`."""
         start = list(itertools.takewhile("moves".__ne__, words))
         if start != ["startpos"] and start[:1] != ["fen"]:
             raise InputError("position needs startpos, or fen and a FEN.")
@@ -50,37 +68,47 @@ class Position(NamedTuple):
                 move = chess.Move.null()
             if not move:
                 raise InputError(f"{word[:20]!r} is not a legal move in {board.fen()}.")
-            rules.apply(state, np.full(2, planes.action_of(state, packed(move))), np.zeros(2))
+            rules.apply(
+                state, np.full(2, planes.move_to_action(state, encode_move(move))), np.zeros(2)
+            )
             board.push(move)
         if any(board.legal_moves):
             state[MOVERS], state[ENDING], state[SCORE] = 1 << state[TURN], 0, 0
         return cls(board, state)
 
 
-class Go(NamedTuple):
+class GoCommand(NamedTuple):
+    """The arguments of a `go` command."""
+
     numbers: dict[str, int]
-    among: list[chess.Move]
-    """The legal ones of `searchmoves`."""
-    waits: bool
-    """Whether the answer must wait for `stop` or `ponderhit`."""
+    """The clocks and the search limits that were given, by their UCI names."""
+    searchmoves: list[chess.Move]
+    """Legal moves to which the search is restricted, if any."""
+    waits_for_stop: bool
+    """True if `bestmove` must wait for `stop` or `ponderhit`."""
 
     @classmethod
     def read(cls, words: list[str], board: chess.Board) -> Self:
-        """What it does not understand is skipped, as the protocol asks."""
+        """Parse the arguments of `go`. Unknown words are skipped, as the protocol asks."""
         numbers = {
             key: min(max(int(text), 0), 10**15)
             for key, text in itertools.pairwise(words)
-            if key in NUMBERS and text.removeprefix("-").isdecimal() and len(text) < 100
+            if key in NUMERIC_ARGUMENTS and text.removeprefix("-").isdecimal() and len(text) < 100
         }
-        among = [move for move in board.legal_moves if move.uci() in words]
-        return cls(numbers, among, any(flag in words for flag in FLAGS))
+        searchmoves = [move for move in board.legal_moves if move.uci() in words]
+        return cls(numbers, searchmoves, any(flag in words for flag in FLAGS))
 
     def seconds(self, turn: chess.Color, overhead: int) -> float:
-        """For this move. `overhead` is the milliseconds that get lost on the way to the clock."""
+        """Return the seconds to spend on this move.
+
+        `overhead` is the milliseconds that get lost on the way to the GUI's clock.
+        """
         numbers, side = self.numbers, "w" if turn == chess.WHITE else "b"
         budget = float(numbers.get("movetime", math.inf))
         if f"{side}time" in numbers:
             left = max(numbers[f"{side}time"] - overhead, 0)
-            share = left / (numbers.get("movestogo") or MOVES_LEFT) + numbers.get(f"{side}inc", 0)
-            budget = min(budget, max(share - overhead, 0), MOST_OF_CLOCK * left)
+            share = left / (numbers.get("movestogo") or DEFAULT_MOVES_TO_GO) + numbers.get(
+                f"{side}inc", 0
+            )
+            budget = min(budget, max(share - overhead, 0), MAX_CLOCK_FRACTION * left)
         return budget / 1_000

@@ -1,4 +1,4 @@
-"""The conversation with a GUI. A thread does the thinking, so that commands are always heard."""
+"""The UCI command loop. The search runs in a thread, so that commands are always read."""
 
 import math
 import threading
@@ -9,65 +9,73 @@ from importlib import metadata
 import chess
 import numpy as np
 
-from sparring.envs.compiled_batch import CompiledBatch
-from sparring.envs.compiled_game import CompiledGame
-from sparring.envs.errors import InputError
-from sparring.envs.seeds import derive
-from sparring.players.nnue.evaluation import SCALE
-from sparring.players.nnue.frames import MATE, WON, Search
-from sparring.players.nnue.player import NO_LIMIT, AlphaBetaPlayer, Line
+from sparring.core.errors import InputError
+from sparring.core.seeds import derive
+from sparring.envs.compiled.game import CompiledBatch, CompiledGame
+from sparring.players.engines.nnue.evaluation import SCALE
+from sparring.players.engines.nnue.player import AlphaBetaPlayer, SearchInfo
+from sparring.players.engines.nnue.state import MATE, MATE_IN_MAX_PLY, SearchState
 from sparring.players.player import Player, Turns
-from sparring.uci.commands import Go, Position, packed, unpacked
+from sparring.uci.commands import (
+    SEARCH_LIMITS,
+    GoCommand,
+    Position,
+    decode_move,
+    encode_move,
+    split_command,
+)
 
-OVERHEAD, MOST_OVERHEAD = 30, 10_000  # milliseconds
-FIRST_MOVE = chess.Move.from_uci("e2e4")
-SUREST = 0.999  # a value beyond which is given as this
+DEFAULT_OVERHEAD, MAX_OVERHEAD = 30, 10_000  # milliseconds
+WARM_UP_MOVE = chess.Move.from_uci("e2e4")
+MAX_VALUE = 0.999  # values are clipped to this before they become centipawns
 
 
-class Session:
-    def __init__(self, player: Player, say: Callable[[str], None]) -> None:
-        self._player, self._say, self._lock = player, say, threading.Lock()
+class UciSession:
+    """A UCI engine that plays the moves of a chess `Player`."""
+
+    def __init__(self, player: Player, write_line: Callable[[str], None]) -> None:
+        self._player, self._write_line, self._lock = player, write_line, threading.Lock()
         self._position: Position | None = None
-        self._overhead, self._games, self._is_warm = OVERHEAD, 0, False
-        self._thinker: threading.Thread | None = None
+        self._overhead, self._games, self._is_warm = DEFAULT_OVERHEAD, 0, False
+        self._search_thread: threading.Thread | None = None
         self._may_answer = threading.Event()
-        self._is_endless = False
+        self._is_infinite = False
 
     def run(self, lines: Iterable[str]) -> None:
-        """Until `quit`. At the end of the input, a search that has a limit is first finished."""
+        """Handle commands until `quit`. At the end of the input, finish a limited search first."""
         try:
             for line in lines:
-                command, *words = line.split() or [""]
+                command, *words = split_command(line)
                 if command == "quit":
                     return
                 try:
-                    self._obey(command, words)
+                    self._handle(command, words)
                 except InputError as error:
-                    self._tell(f"info string {error}")
-            if self._thinker and not self._is_endless:
-                self._thinker.join()
+                    self._send(f"info string {error}")
+            if self._search_thread and not self._is_infinite:
+                self._search_thread.join()
         finally:
             self._stop()
             self._player.close()
 
-    def _obey(self, command: str, words: list[str]) -> None:
+    def _handle(self, command: str, words: list[str]) -> None:
         match command:
             case "uci":
-                self._tell(f"id name Sparring {metadata.version('sparring')} {self._player.name}")
-                self._tell("id author the Sparring developers")
-                limits = f"default {OVERHEAD} min 0 max {MOST_OVERHEAD}"
-                self._tell(f"option name Move Overhead type spin {limits}")
-                self._tell("uciok")
+                self._send(f"id name Sparring {metadata.version('sparring')} {self._player.name}")
+                self._send("id author the Sparring developers")
+                limits = f"default {DEFAULT_OVERHEAD} min 0 max {MAX_OVERHEAD}"
+                self._send(f"option name Move Overhead type spin {limits}")
+                self._send("uciok")
             case "isready":
                 self._warm_up()
-                self._tell("readyok")
+                self._send("readyok")
             case "setoption":
-                self._set(" ".join(words).lower())
+                self._set_option(" ".join(words).lower())
             case "ucinewgame":
                 self._stop()
                 self._games += 1
                 if isinstance(self._player, AlphaBetaPlayer):
-                    self._player.forget()
+                    self._player.new_game()
             case "position":
                 self._warm_up()
                 self._position = None  # so that after a bad one, no move is made for the old one
@@ -83,17 +91,17 @@ class Session:
             case _:
                 raise InputError(f"Unknown command {command[:20]!r}.")
 
-    def _set(self, text: str) -> None:
+    def _set_option(self, text: str) -> None:
         value = text.removeprefix("name move overhead value ")
-        if not (value.isdecimal() and len(value) < 9 and int(value) <= MOST_OVERHEAD):
-            raise InputError(f"The only option is Move Overhead, from 0 to {MOST_OVERHEAD}.")
+        if not (value.isdecimal() and len(value) < 9 and int(value) <= MAX_OVERHEAD):
+            raise InputError(f"The only option is Move Overhead, from 0 to {MAX_OVERHEAD}.")
         self._overhead = int(value)
 
     def _warm_up(self) -> None:
-        """Compiling must not happen on the clock."""
+        """Compile all that a move needs, once, so that it does not happen on the clock."""
         if not self._is_warm:
             self._is_warm, self._position = True, Position.read(["startpos"])
-            move = unpacked(packed(FIRST_MOVE))  # which compiles both
+            move = decode_move(encode_move(WARM_UP_MOVE))  # to compile both conversions
             start = Position.read(["startpos", "moves", move.uci()])
             if isinstance(self._player, AlphaBetaPlayer):
                 self._player.prepare(start.state)
@@ -101,64 +109,71 @@ class Session:
                 self._player.think(self._turn(start))
 
     def _go(self, words: list[str]) -> None:
+        """Start a search in a thread, which sends `bestmove` when it ends."""
         position, player, began = self._position, self._player, time.perf_counter()
         if position is None or not any(position.board.legal_moves):
-            self._tell("bestmove 0000")
+            self._send("bestmove 0000")
             return
-        go = Go.read(words, position.board)
+        go = GoCommand.read(words, position.board)
         seconds = go.seconds(position.board.turn, self._overhead)
-        self._is_endless = go.waits or (
-            seconds == math.inf and not {"nodes", "depth"} & {*go.numbers}
-        )
+        is_limited = seconds < math.inf or any(key in go.numbers for key in SEARCH_LIMITS)
+        self._is_infinite = go.waits_for_stop or not is_limited
         self._may_answer = may_answer = threading.Event()
-        if not go.waits:
+        if not go.waits_for_stop:
             may_answer.set()
         if isinstance(player, AlphaBetaPlayer):
-            search = player.prepare(position.state, [packed(move) for move in go.among])
+            search = player.prepare(position.state, [encode_move(move) for move in go.searchmoves])
 
         def answer() -> None:
             move = chess.Move.null()
             try:
                 if isinstance(player, AlphaBetaPlayer):
                     move = self._analyse(
-                        player, search, go, math.inf if go.waits else seconds, began
+                        player, search, go, math.inf if go.waits_for_stop else seconds, began
                     )
                 else:
-                    move = self._ask(position, began)
+                    move = self._think(position, began)
             except InputError as error:
-                self._tell(f"info string {error}")
+                self._send(f"info string {error}")
             finally:
                 may_answer.wait()
-                self._tell(f"bestmove {move}")
+                self._send(f"bestmove {move}")
 
-        self._thinker = threading.Thread(target=answer, daemon=True)
-        self._thinker.start()
+        self._search_thread = threading.Thread(target=answer, daemon=True)
+        self._search_thread.start()
 
     def _analyse(
-        self, player: AlphaBetaPlayer, search: Search, go: Go, seconds: float, began: float
+        self,
+        player: AlphaBetaPlayer,
+        search: SearchState,
+        go: GoCommand,
+        seconds: float,
+        began: float,
     ) -> chess.Move:
-        def report(line: Line) -> None:
+        """Run the alpha-beta search, send `info` after each depth, and return the best move."""
+
+        def report(line: SearchInfo) -> None:
             spent, plies = time.perf_counter() - began, MATE - abs(line.score)
             mate = f"mate {(plies + 1) // 2 * (1 if line.score > 0 else -1)}"
-            score = mate if abs(line.score) >= WON else f"cp {line.score}"
-            self._tell(
+            score = mate if abs(line.score) >= MATE_IN_MAX_PLY else f"cp {line.score}"
+            self._send(
                 f"info depth {line.depth} score {score} "
                 f"nodes {line.nodes} nps {line.nodes / spent:.0f} time {1_000 * spent:.0f} "
-                f"pv {' '.join(unpacked(move).uci() for move in line.moves)}"
+                f"pv {' '.join(decode_move(move).uci() for move in line.moves)}"
             )
 
-        limits = go.numbers.get("nodes", NO_LIMIT), go.numbers.get("depth", NO_LIMIT)
-        return unpacked(player.analyse(search, seconds, *limits, report).moves[0])
+        limits = {key: go.numbers[key] for key in SEARCH_LIMITS if key in go.numbers}
+        return decode_move(player.analyse(search, seconds, on_line=report, **limits).moves[0])
 
-    def _ask(self, position: Position, began: float) -> chess.Move:
-        """A player that has a fixed effort."""
-        thought = self._player.think(turn := self._turn(position))
+    def _think(self, position: Position, began: float) -> chess.Move:
+        """Return the move of a player that has a fixed search budget, and so ignores the clock."""
+        decision = self._player.think(turn := self._turn(position))
         assert isinstance(turn.batch, CompiledBatch)
-        name, score = turn.batch.game.action_name(position.state, thought.action), ""
-        if thought.value is not None:
-            log_odds = 2 * math.atanh(np.clip(thought.value, -SUREST, SUREST))
+        name, score = turn.batch.game.action_name(position.state, decision.action), ""
+        if decision.value is not None:
+            log_odds = 2 * math.atanh(np.clip(decision.value, -MAX_VALUE, MAX_VALUE))
             score = f"score cp {SCALE * log_odds:.0f} "
-        self._tell(
+        self._send(
             f"info depth 1 {score}time {1_000 * (time.perf_counter() - began):.0f} pv {name}"
         )
         return chess.Move.from_uci(name)
@@ -166,15 +181,16 @@ class Session:
     def _turn(self, position: Position) -> Turns:
         assert isinstance(self._player.game, CompiledGame)
         batch = CompiledBatch(self._player.game, position.state[None])
-        return Turns.of(batch, *batch.waiting(), derive(self._player.seed, self._games))
+        return Turns.of(batch, *batch.pending_decisions(), derive(self._player.seed, self._games))
 
     def _stop(self) -> None:
+        """Stop any search, and wait until it has sent its `bestmove`."""
         if isinstance(self._player, AlphaBetaPlayer):
             self._player.stop()
         self._may_answer.set()
-        if self._thinker:
-            self._thinker.join()
+        if self._search_thread:
+            self._search_thread.join()
 
-    def _tell(self, text: str) -> None:
+    def _send(self, text: str) -> None:
         with self._lock:
-            self._say(" ".join(text.splitlines()))
+            self._write_line(" ".join(text.splitlines()))

@@ -1,1 +1,1 @@
-"""One set of adapters that gives every game the standard interfaces."""
+"""Adapters that expose a compiled game as a Gymnasium or PettingZoo environment."""

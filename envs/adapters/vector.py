@@ -1,4 +1,4 @@
-"""Gymnasium's vector interface, straight on the compiled batch."""
+"""The Gymnasium `VectorEnv` adapter, which steps a compiled batch directly."""
 
 from typing import Any
 
@@ -6,20 +6,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from sparring.envs.adapters.base import NEXT_GAME, GameEnv
-from sparring.envs.arrays import Bools, Floats
-from sparring.envs.compiled_game import CompiledGame
-from sparring.envs.errors import InputError
-from sparring.envs.seeds import derive
+from sparring.core.arrays import Bools, Floats
+from sparring.core.errors import InputError
+from sparring.core.seeds import derive
+from sparring.envs.adapters.base import NEXT_GAME_SALT, GameEnv
+from sparring.envs.compiled.game import CompiledGame
 
 MAX_ENVS = 2**20
 
 
 class BatchEnv(GameEnv, VectorEnv[Any, Any, Any]):
-    """Game `i` under `reset(seed=s)` is the game of a single environment under the seed `s + i`.
+    """A vector environment in which game `i` after `reset(seed=s)` has the seed `s + i`.
 
-    The step after a game's last one ignores its action and starts the next, as Gymnasium's own
-    vector environments do.
+    It is the game that a single environment plays with that seed. The step after a game's last one
+    ignores its action and starts the next, as in Gymnasium's own vector environments.
     """
 
     metadata: dict[str, Any] = {**GameEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -46,25 +46,25 @@ class BatchEnv(GameEnv, VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         if options and "reset_mask" in options:
             raise InputError("reset_mask is not supported: finished games restart by themselves.")
-        self._begin(seed, self.num_envs)
+        self._start_games(seed, self.num_envs)
         super().reset(seed=None if seed is None else int(self.seeds[0]))
-        return self._look()
+        return self._observations_and_infos()
 
     def step(self, actions: Any) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
         batch = self.batch
         finished = np.flatnonzero(batch.over)
         rewards = batch.step(self.view.read(actions, (self.num_envs,))[:, None])
         if len(finished):
-            self.seeds[finished] = seeds = derive(self.seeds[finished], NEXT_GAME)
+            self.seeds[finished] = seeds = derive(self.seeds[finished], NEXT_GAME_SALT)
             batch.reset(finished, seeds)
-        observations, infos = self._look()
+        observations, infos = self._observations_and_infos()
         truncated = batch.truncated
         return observations, rewards[:, 0], batch.over & ~truncated, truncated, infos
 
     def render(self) -> Any:
-        return tuple(map(self._frame, self.batch.states)) if self.render_mode else None
+        return tuple(map(self._render_row, range(self.num_envs))) if self.render_mode else None
 
-    def _look(self) -> tuple[Any, dict[str, Any]]:
+    def _observations_and_infos(self) -> tuple[Any, dict[str, Any]]:
         batch = self.batch
         masks = batch.masks(self._rows, self._seats).view(np.int8)
         infos = {"action_mask": self.view.masks(masks), "score": batch.scores.copy()}

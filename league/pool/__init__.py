@@ -1,1 +1,1 @@
-"""A run's own league: its snapshots, their rated games, and whom the learning policy meets."""
+"""A run's league: its snapshot pool, the rating of snapshots, and matchmaking."""

@@ -1,1 +1,1 @@
-"""From results to ratings, and to all else that can honestly be said about them."""
+"""Elo ratings and their intervals, the SPRT, Nash averaging and cycles, from game results."""

@@ -1,63 +1,65 @@
-"""What a reader must know before trusting the ratings, in words."""
+"""Notes that warn the reader where ratings cannot be taken at face value."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sparring.envs.arrays import Bools, Ints
-from sparring.league.ratings.method import Method
-from sparring.league.ratings.scale import Scale
+from sparring.core.arrays import Bools, Ints
+from sparring.league.ratings.config import RatingConfig
+from sparring.league.ratings.scale import EloFit
 from sparring.league.ratings.tally import DRAW, LOSS, WIN
 
-MOST_NAMES, MOST_SETS = 4, 6
+MAX_NAMES, MAX_SETS = 4, 6
 
 
-def caveats(scale: Scale, method: Method) -> Iterator[str]:
-    records = scale.tally.by_player(len(scale.names)).sum(axis=1)
+def caveats(fit: EloFit, config: RatingConfig) -> Iterator[str]:
+    """Yield a note for each flaw of the fit: unconnected groups, perfect scores and the like."""
+    records = fit.tally.by_player(len(fit.names)).sum(axis=1)
     perfect = {
         "won": records[:, LOSS] + records[:, DRAW] == 0,
         "lost": records[:, WIN] + records[:, DRAW] == 0,
     }
-    if scale.groups.max():
+    if fit.groups.max():
         yield (
-            f"The pool is not connected. These groups never met: {_sets(scale, scale.groups)}. "
+            f"The pool is not connected. These groups never met: {_sets(fit, fit.groups)}. "
             "Compare ratings only within a group."
         )
     others = ~(perfect["won"] | perfect["lost"])  # those two kinds get sentences of their own
-    if len(set(scale.tiers[others])) > len(set(scale.groups[others])):
+    if len(set(fit.tiers[others])) > len(set(fit.groups[others])):
         yield (
             "The pool is ill-connected. Where two of these sets met, the higher one won every "
-            f"game: {_sets(scale, scale.tiers)}. The gaps between them come from the prior, and "
+            f"game: {_sets(fit, fit.tiers)}. The gaps between them come from the prior, and "
             "may be far larger."
         )
-    if scale.prior != method.prior:
+    if fit.prior != config.prior:
         yield (
             "With no prior, this ill-connected pool has infinite gaps. So these ratings have "
-            f"{scale.prior:g} virtual draw for each player."
+            f"{fit.prior:g} virtual draw for each player."
         )
     for verb, which in perfect.items():
         if which.any():
             score = "a perfect score" if verb == "won" else "a score of zero"
-            yield f"{_ranked(scale, which)} {verb} every game, and {score} only bounds a rating."
+            yield f"{_ranked(fit, which)} {verb} every game, and {score} only bounds a rating."
     unbeaten = (records[:, LOSS] == 0) & (records[:, WIN] > 0) & (records[:, DRAW] > 0)
-    if unbeaten.any() and records[scale.elos.argmax(), LOSS] and not scale.groups.max():
-        yield f"{_ranked(scale, unbeaten)} never lost, but did not come first: draws cost points."
+    if unbeaten.any() and records[fit.elos.argmax(), LOSS] and not fit.groups.max():
+        yield f"{_ranked(fit, unbeaten)} never lost, but did not come first: draws cost points."
 
 
-def listed(names: Sequence[str]) -> str:
-    """Such as `a, b and c`, or `a, b, c and 7 more`."""
-    if len(names) > MOST_NAMES:
-        names = [*names[: MOST_NAMES - 1], f"{len(names) - MOST_NAMES + 1:,} more"]
+def join_names(names: Sequence[str]) -> str:
+    """Join names as in `a, b and c`, or `a, b, c and 7 more`."""
+    names = list(map(str, names))  # a program may give `rate` numbers for names
+    if len(names) > MAX_NAMES:
+        names = [*names[: MAX_NAMES - 1], f"{len(names) - MAX_NAMES + 1:,} more"]
     return " and ".join([", ".join(names[:-1]), names[-1]] if names[1:] else names)
 
 
-def _ranked(scale: Scale, which: Bools) -> str:
-    order = np.argsort(-scale.elos, kind="stable")
-    return listed([scale.names[player] for player in order[which[order]]])
+def _ranked(fit: EloFit, which: Bools) -> str:
+    order = np.argsort(-fit.elos, kind="stable")
+    return join_names([fit.names[player] for player in order[which[order]]])
 
 
-def _sets(scale: Scale, labels: Ints) -> str:
-    """From the set with the best player down."""
-    order = list(dict.fromkeys(labels[np.argsort(-scale.elos, kind="stable")]))
-    sets = [f"({_ranked(scale, labels == label)})" for label in order[:MOST_SETS]]
-    return ", ".join(sets) + (f" and {len(order) - len(sets):,} more" if order[MOST_SETS:] else "")
+def _sets(fit: EloFit, labels: Ints) -> str:
+    """List the sets of players that share a label, starting with the best player's."""
+    order = list(dict.fromkeys(labels[np.argsort(-fit.elos, kind="stable")]))
+    sets = [f"({_ranked(fit, labels == label)})" for label in order[:MAX_SETS]]
+    return ", ".join(sets) + (f" and {len(order) - len(sets):,} more" if order[MAX_SETS:] else "")

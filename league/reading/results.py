@@ -1,9 +1,5 @@
-"""Results by players' names, from Python or from PGN and CSV files.
+"""Collecting results by players' names, from Python or from PGN and CSV files."""
 
-A million games have few different names and results, so each spelling is worked out only once.
-"""
-
-import functools
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,53 +7,78 @@ from pathlib import Path
 
 import numpy as np
 
-from sparring.envs.errors import InputError
+from sparring.core.errors import InputError
+from sparring.core.text import TextFile
 from sparring.league.limits import MAX_GAMES, MAX_RATED
 from sparring.league.ratings.tally import Tally
-from sparring.league.reading import pgn, spelling
-from sparring.league.reading.spelling import UNFINISHED, read_name, read_result
-from sparring.league.reading.table import Table
-from sparring.league.reading.text import TextFile
+from sparring.league.reading.csv_places import PlacesFile
+from sparring.league.reading.csv_results import find_header
+from sparring.league.reading.placings import Placings
+from sparring.league.reading.results_file import ResultsFile
+from sparring.league.reading.skipped import Reason, Skipped
 
 NO_ROUND = ("?", "-")  # PGN's "unknown" and "not applicable"
 
 
 class Results:
+    """The games to rate, from any number of sources, with notes on those that were skipped."""
+
     def __init__(self) -> None:
-        self.unfinished = 0
-        self._players: dict[str, int] = {}
+        self._players: defaultdict[str, int] = defaultdict(self._next_player)
         self._games = array("q")
         self._count = 0
+        self.placings = Placings()
+        """The games of files that have a row for each player."""
+        self._skipped = Skipped()
+        self._spellings: dict[str, str] = {}
+        self._file_notes: list[str] = []
 
     @property
     def names(self) -> list[str]:
         return list(self._players)
 
-    def player(self, name: str) -> int:
-        """The number of that name."""
-        if self._players.setdefault(name, len(self._players)) >= MAX_RATED:
-            raise InputError(f"this is past the limit of {MAX_RATED:,} players.")
-        return self._players[name]
+    @property
+    def unfinished(self) -> int:
+        return self._skipped.counts[Reason.UNFINISHED]
 
-    def add(self, first: int, second: int, result: int, opening: str | None = None) -> None:
-        """Two games with the same `opening` and the seats swapped make a round."""
-        if first == second:
-            raise InputError(f"{self.names[first]!r} plays itself. Give each side its own name.")
+    def add(self, first: str, second: str, result: int, opening: str | None = None) -> None:
+        """Add a game. Two with the same `opening` and the seats swapped make a round."""
         number = self._count = self._count + 1
         if number > MAX_GAMES:
             raise InputError(f"this is past the limit of {MAX_GAMES:,} games.")
         if opening and opening not in NO_ROUND:
             number = hash(opening.partition(".")[0])  # games 3.1 and 3.2 are both of round 3
-        self._games.fromlist([first, second, result, number])
+        self._games.fromlist([self._players[first], self._players[second], result, number])
 
-    def read(self, path: Path) -> None:
-        file = TextFile.read(path)
-        if file.is_pgn:
-            self._read_pgn(file)
+    def read(self, path: Path, strict: bool = False, encoding: str | None = None) -> None:
+        """Add the games of a PGN or CSV file."""
+        text = TextFile.read(path, encoding)
+        if text.is_pgn or (header := find_header(text)).has_pairs:
+            file = ResultsFile(text, strict, self._spellings)
+            file.read(self.add)
+            if not text.is_pgn and "white_return" in header.titles:
+                self._file_notes.append(
+                    f"These ratings go only by who won. The returns in {path} may rank the players "
+                    "otherwise, as their tournament's report does."
+                )
         else:
-            self._read_csv(file)
+            file = PlacesFile(text, header, strict, self._spellings)
+            for names, places, scores, number, line in file.games():
+                try:
+                    players = [self._players[name] for name in names]
+                    self.placings.add(players, places, scores, number and (path, number))
+                except InputError as problem:
+                    raise text.error_at(line, problem) from None
+        self._skipped.update(file.skipped)
+        self._file_notes += file.notes()
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether any game was given by its two players and its result."""
+        return self._count > 0
 
     def tally(self) -> Tally:
+        """Return the counts of all the games, paired into rounds by their openings."""
         first, second, results, openings = np.frombuffer(self._games, np.int64).reshape(-1, 4).T
         openings = np.unique(openings, return_inverse=True)[1]
         # An opening may come round again. Its nth game each way round then pair up.
@@ -69,9 +90,9 @@ class Results:
         return Tally.of(first, second, results, rounds)
 
     def notes(self) -> Iterator[str]:
-        if self.unfinished:
-            games = "game was" if self.unfinished == 1 else "games were"
-            yield f"{self.unfinished:,} unfinished {games} skipped."
+        """Yield the notes on encodings, byes, skipped games and names that differ only in case."""
+        yield from self._file_notes
+        yield from self._skipped.notes()
         spellings = defaultdict(list)
         for name in self._players:
             spellings[str(name).casefold()].append(name)
@@ -79,49 +100,7 @@ class Results:
             more = f", as are {len(twins) - 1:,} more such pairs" if twins[1:] else ""
             yield f"{twins[0][0]} and {twins[0][1]} differ only in case, and are rated apart{more}."
 
-    def _read_pgn(self, file: TextFile) -> None:
-        player = functools.cache(lambda tag: self.player(read_name(pgn.unescaped(tag or ""))))
-        result_of = functools.cache(_pgn_result)
-        for game in pgn.split_games(file):
-            _, white, black, tag, number, fen, ending = game.groups()
-            try:
-                if (result := result_of(tag, ending)) != UNFINISHED:
-                    self.add(player(white), player(black), result, fen or number)
-                elif tag or white or black:  # or it is only stray text
-                    self.unfinished += 1
-            except InputError as problem:
-                raise file.refusal(file.line_of(game.start("game")), problem) from None
-
-    def _read_csv(self, file: TextFile) -> None:
-        player = functools.cache(lambda cell: self.player(read_name(spelling.unguarded(cell))))
-        results: dict[str, int] = {}
-        first_lines: dict[str, int] = {}  # of each plain spelling
-        table = Table(file, ("white", "black", "result"), "round")
-        for white, black, written, number, line in table:
-            try:
-                if written not in results:
-                    results[written] = read_result(written)
-                    first_lines.setdefault(spelling.plain_result(written), line)
-                if results[written] == UNFINISHED:
-                    self.unfinished += 1
-                else:
-                    self.add(player(white), player(black), results[written], number.strip())
-            except InputError as problem:
-                raise file.refusal(line, problem) from None
-        bare = next((plain for plain in first_lines if plain in spelling.BARE), None)
-        if bare and first_lines.keys().isdisjoint(spelling.HALVES):
-            raise file.refusal(
-                first_lines[bare],
-                f"the result {bare} is ambiguous in a file without a 0.5, where 0 could be a "
-                "draw. Write 1-0, 0-1 or 1/2-1/2.",
-            )
-
-
-def _pgn_result(tag: str | None, ending: str | None) -> int:
-    """A tag that says unfinished is believed, whatever the moves end in."""
-    result = read_result(tag or ending or "")
-    if tag and spelling.plain_result(tag) in spelling.BARE:
-        raise InputError(f"the result {tag} is ambiguous. Write 1-0, 0-1 or 1/2-1/2.")
-    if ending and result not in (UNFINISHED, read_result(ending)):
-        raise InputError(f"the Result tag is {tag!r}, but the moves end in {ending!r}. Mend one.")
-    return result
+    def _next_player(self) -> int:
+        if len(self._players) >= MAX_RATED:
+            raise InputError(f"this is past the limit of {MAX_RATED:,} players.")
+        return len(self._players)

@@ -1,4 +1,4 @@
-"""Filling in a page. All text is escaped, and no script may run but our own."""
+"""Rendering a page from its Jinja template. All text is escaped, and only our script may run."""
 
 import base64
 import functools
@@ -10,11 +10,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from sparring.core.storage import write_atomically
 from sparring.league.ratings.scores import readable_score
-from sparring.players.storage import write_atomically
 
 
 def render(template: str, path: Path, **values: Any) -> Path:
+    """Fill in the template with these values, write it to `path`, and return that."""
     script = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     html = (
@@ -34,5 +35,16 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters["number"] = lambda value: f"{round(value):,}"
     templates.filters["score"] = readable_score
-    templates.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
+    templates.filters["percent"] = percent
+    templates.filters["decimals"] = lambda value: f"{value:z.3f}"
     return templates
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """Return the share as a percentage, which reads as none or all only if it is exactly that."""
+    step = 10.0 ** -(digits + 2)
+    if 0 < share <= step / 2:
+        return f"<{step:.{digits}%}"
+    if 1 - step / 2 <= share < 1:
+        return f">{1 - step:.{digits}%}"
+    return f"{share:.{digits}%}"

@@ -1,81 +1,88 @@
-"""Expectimax: the best move at each of the player's turns, and the mean over what chance does.
+"""Expectimax search: the maximum at the player's turns, and the expectation at chance nodes.
 
 All positions go down one level together, so the values of each level come from one call. Only the
-moves that look best without looking further are followed.
+moves with the best one-step values are expanded.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
+from sparring.core.arrays import Bytes, Floats, Ints, chunk_slices
+from sparring.core.jit import allocating
 from sparring.envs.afterstates import Halves
-from sparring.envs.arrays import Bytes, Floats, Ints, in_parts
-from sparring.envs.compiled import allocating
 from sparring.envs.game import Game
 from sparring.envs.state import MOVERS, copy_state
-from sparring.players.afterstates.moves import Moves, best_moves, best_of, moves_from
+from sparring.players.afterstates.moves import Moves, argmax_between, best_moves, moves_from
 
-WIDTH_AT_ROOT, WIDTH = 3, 2  # the moves that are followed
-MOVES_AT_ONCE = 8_192  # which bounds the memory, and keeps the work in the processor's cache
+WIDTH_AT_ROOT, WIDTH = 3, 2  # the number of moves that are expanded
+MAX_BATCH_MOVES = 8_192  # which bounds the memory, and keeps the work in the processor's cache
 
 Values = Callable[[Bytes], Floats]
-"""From the features of afterstates, (m, features): the discounted score still to come, (m,)."""
+"""A function from afterstates' features, (m, features), to their discounted returns, (m,)."""
 
 
 class Expectimax:
+    """A batched, depth-limited expectimax search over a value function of afterstates."""
+
     def __init__(self, game: Game, values: Values, discount: float) -> None:
         assert game.afterstates
         self._afterstates, self._most_legal = game.afterstates, game.most_legal
         self.values, self._discount = values, discount
 
     def choose(self, states: Ints, depth: int) -> Ints:
-        """The best action in each state."""
+        """Return the best action in each state: (n,)."""
         actions = np.empty(len(states), np.int64)
-        for part in in_parts(len(states), MOVES_AT_ONCE // self._most_legal):
-            moves, merits = self.merits(states[part], depth)
-            actions[part] = moves.actions[best_moves(moves.starts, merits)]
+        for part in chunk_slices(len(states), MAX_BATCH_MOVES // self._most_legal):
+            moves, q_values = self.q_values(states[part], depth)
+            actions[part] = moves.actions[best_moves(moves.starts, q_values)]
         return actions
 
-    def merits(self, states: Ints, depth: int, width: int = WIDTH_AT_ROOT) -> tuple[Moves, Floats]:
-        """Each move, and the score to expect from it on. One that was not followed has -inf.
+    def q_values(
+        self, states: Ints, depth: int, width: int = WIDTH_AT_ROOT
+    ) -> tuple[Moves, Floats]:
+        """Return every move and its expected score to come, or -inf if it was not expanded.
 
         `depth` counts the player's own moves, so 1 looks no further than the afterstates.
         """
         halves, levels, most_outcomes, _ = self._afterstates
         moves = moves_from(halves, states, self._most_legal, len(levels))
-        merits = moves.points + self.values(moves.features)
+        q_values = moves.points + self.values(moves.features)
         if depth == 1:
-            return moves, merits
-        followed, futures, parents, chances = _follow(
-            halves, states, moves, merits, width, most_outcomes
+            return moves, q_values
+        expanded, next_states, parents, probs = _expand(
+            halves, states, moves, q_values, width, most_outcomes
         )
-        for part in in_parts(len(futures), MOVES_AT_ONCE // self._most_legal):
-            replies, theirs = self.merits(futures[part], depth - 1, WIDTH)
-            chances[part] *= np.maximum.reduceat(theirs, replies.starts[:-1])
-        expected = self._discount * np.bincount(parents, chances, len(merits))
-        return moves, np.where(followed, moves.points + expected, -np.inf)
+        for part in chunk_slices(len(next_states), MAX_BATCH_MOVES // self._most_legal):
+            next_moves, next_q_values = self.q_values(next_states[part], depth - 1, WIDTH)
+            probs[part] *= np.maximum.reduceat(next_q_values, next_moves.starts[:-1])
+        expected = self._discount * np.bincount(parents, probs, len(q_values))
+        return moves, np.where(expanded, moves.points + expected, -np.inf)
 
 
 @allocating
-def _follow(
-    halves: Halves, states: Ints, moves: Moves, merits: Floats, width: int, most_outcomes: int
+def _expand(
+    halves: Halves, states: Ints, moves: Moves, q_values: Floats, width: int, most_outcomes: int
 ) -> tuple[Bytes, Ints, Ints, Floats]:
-    """Which moves are followed. Then for each outcome that the game survives: the state, the move
-    that led to it, and its chance."""
-    most, count = len(states) * width * most_outcomes, 0
-    futures = np.empty((most, states.shape[1]), np.int64)
-    parents, chances = np.empty(most, np.int64), np.empty(most)
-    followed, left = np.zeros(len(merits), np.uint8), merits.copy()
+    """Expand the best `width` moves of each state into their chance outcomes.
+
+    Return a mask of the expanded moves and, for each outcome that does not end the game, its state,
+    the index of the move that led to it, and its probability.
+    """
+    capacity, count = len(states) * width * most_outcomes, 0
+    next_states = np.empty((capacity, states.shape[1]), np.int64)
+    parents, probs = np.empty(capacity, np.int64), np.empty(capacity)
+    expanded, remaining = np.zeros(len(q_values), np.uint8), q_values.copy()
     for row in range(len(states)):
         start, stop = moves.starts[row], moves.starts[row + 1]
         for _ in range(min(width, stop - start)):
-            move = best_of(left, start, stop)
-            followed[move], left[move] = True, -np.inf
+            move = argmax_between(remaining, start, stop)
+            expanded[move], remaining[move] = True, -np.inf
             for outcome in range(most_outcomes):
-                copy_state(states[row], futures[count])
+                copy_state(states[row], next_states[count])
                 parents[count] = move
-                chances[count] = halves.reveal(futures[count], moves.actions[move], outcome)
-                if not chances[count]:
+                probs[count] = halves.reveal(next_states[count], moves.actions[move], outcome)
+                if not probs[count]:
                     break
-                count += futures[count, MOVERS] != 0
-    return followed, futures[:count], parents[:count], chances[:count]
+                count += next_states[count, MOVERS] != 0
+    return expanded, next_states[:count], parents[:count], probs[:count]

@@ -1,24 +1,24 @@
-"""The player that a snapshot of afterstates' values becomes."""
+"""The player of a snapshot that holds values of afterstates."""
 
 import functools
 import math
 from typing import Any
 
-from sparring.envs.arrays import Ints
+from sparring.core.arrays import Ints
+from sparring.core.storage import checksum
 from sparring.envs.game import Game
 from sparring.players.afterstates.expectimax import Expectimax, Values
-from sparring.players.afterstates.sparse import check_packed, in_huge_pages, unpack
+from sparring.players.afterstates.sparse import check_packed, huge_page_zeros, unpack
 from sparring.players.afterstates.tuples import Lookups, Tables, count_entries, table_values
-from sparring.players.player import Player, Thought, Turns, by_action
-from sparring.players.snapshot import Snapshot
-from sparring.players.storage import checksum
+from sparring.players.player import Decision, Player, Turns, scatter_by_action
+from sparring.players.snapshots.snapshot import Snapshot
 
 OFFSET = "offset"
 GAMES_BY_DEPTH = {1: 100, 2: 100, 3: 10}  # to a block, so that workers share a slow match
 
 
 class AfterstatePlayer(Player):
-    """Its tables are spread out only from its first move to `close`, so many fit in memory."""
+    """Plays by expectimax. Its tables are unpacked only until `close`, so many fit in memory."""
 
     def __init__(self, game: Game, snapshot: Snapshot, depth: int) -> None:
         super().__init__(game)
@@ -47,24 +47,26 @@ class AfterstatePlayer(Player):
     def choose(self, turns: Turns) -> Ints:
         return self.search.choose(turns.states, self.depth)
 
-    def think(self, turn: Turns) -> Thought:
-        moves, merits = self.search.merits(turn.states, self.depth)
-        spread = by_action(turn, moves.actions, merits, -math.inf)
-        return Thought(int(moves.actions[merits.argmax()]), float(merits.max()), merits=spread)
+    def think(self, turn: Turns) -> Decision:
+        moves, q_values = self.search.q_values(turn.states, self.depth)
+        spread = scatter_by_action(turn, moves.actions, q_values, -math.inf)
+        return Decision(
+            int(moves.actions[q_values.argmax()]), float(q_values.max()), q_values=spread
+        )
 
     def close(self) -> None:
         self._search = None
 
 
 def values_of(game: Game, snapshot: Snapshot) -> Values:
-    """Raises `RuntimeError` if the snapshot's weights do not fit the game."""
+    """Return the snapshot's value function, or raise `RuntimeError` if it does not fit the game."""
     if not game.afterstates:
         raise RuntimeError("The game has no afterstates.")
     if not snapshot.architecture.is_tables:
-        from sparring.players.networks.player import restore  # and so torch
+        from sparring.players.snapshots.network_player import load_evaluator  # and so torch
 
-        return restore(game, snapshot).appraise
-    weights = in_huge_pages(_check_tables(game, snapshot))
+        return load_evaluator(game, snapshot).values
+    weights = huge_page_zeros(_check_tables(game, snapshot))
     unpack(snapshot.weights, weights)
     lookups = Lookups.of(snapshot.architecture.tuples, game.afterstates)
     return functools.partial(
@@ -73,7 +75,7 @@ def values_of(game: Game, snapshot: Snapshot) -> Values:
 
 
 def _check_tables(game: Game, snapshot: Snapshot) -> int:
-    """Returns the number of entries."""
+    """Return the number of entries, or raise `RuntimeError` if the tables do not fit."""
     if not game.afterstates or getattr(snapshot.weights.get(OFFSET), "shape", None) != ():
         raise RuntimeError("These are not tables of the game's afterstates.")
     entries = count_entries(snapshot.architecture.tuples, game)

@@ -1,1 +1,4 @@
-"""Policy-and-value networks, and the player that a snapshot of one becomes. Imports torch."""
+"""The torch networks, and the evaluator that runs them. They import only torch and numpy.
+
+`nnue_layout.py` needs no torch, so the chess engine plays without it.
+"""

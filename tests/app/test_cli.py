@@ -1,3 +1,5 @@
+"""Tests of the command line: its output, exit statuses and imports."""
+
 import importlib.metadata
 import json
 import os
@@ -11,16 +13,16 @@ import urllib.request
 import pytest
 
 from sparring import cli
-from sparring.trainers.checkpoint import Checkpoint
+from sparring.trainers.run.checkpoint import Checkpoint
 from support.engine import install
 from support.runs import SHORT_WORDS, SPARRING, python
 
-MORE = {"los", "nash_average", "nash_share"}
+MORE = {"los", "nash_average", "nash_share", "mean_return", "return_low", "return_high"}
 
 
 @pytest.fixture
 def sparring(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, and returns its status, stdout and stderr."""
+    """Return a function that runs a command in this process, for its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
@@ -126,11 +128,11 @@ def test_a_cluster_that_does_not_answer_is_named(sparring, words, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("own", [None, "7"])
-def test_torchs_threads_spin_only_briefly_unless_the_user_says(sparring, monkeypatch, own):
-    monkeypatch.setattr(os, "environ", {"GOMP_SPINCOUNT": own} if own else {})
+@pytest.mark.parametrize("given", [None, "7"])
+def test_torchs_threads_spin_only_briefly_unless_the_user_says(sparring, monkeypatch, given):
+    monkeypatch.setattr(os, "environ", {"GOMP_SPINCOUNT": given} if given else {})
     sparring("--version")
-    assert os.environ["GOMP_SPINCOUNT"] == (own or "2000")
+    assert os.environ["GOMP_SPINCOUNT"] == (given or "2000")
 
 
 def test_version(sparring):
@@ -138,15 +140,15 @@ def test_version(sparring):
 
 
 def test_solve(sparring):
-    figures = json.loads(sparring("solve", "forest", "--json")[1])
-    assert (figures["states"], figures["value"]) == (77_763, 0)
-    assert figures["seconds"] > 0
+    metrics = json.loads(sparring("solve", "forest", "--json")[1])
+    assert (metrics["states"], metrics["value"]) == (77_763, 0)
+    assert metrics["seconds"] > 0
 
 
 def test_evaluate_finds_a_run_in_the_home_of_the_environment(sparring, trained, home, monkeypatch):
     monkeypatch.setenv("SPARRING_HOME", str(home))
-    figures = json.loads(sparring("evaluate", "forest", "short", "--json")[1])
-    assert figures["optimal_move_rate"] == pytest.approx(trained.measures["optimal_move_rate"])
+    metrics = json.loads(sparring("evaluate", "forest", "short", "--json")[1])
+    assert metrics["optimal_move_rate"] == pytest.approx(trained.measures["optimal_move_rate"])
 
 
 def test_tournament(sparring, tmp_path):
@@ -177,8 +179,8 @@ def test_a_single_player_game_has_mean_scores_in_place_of_elo(sparring):
     assert best["low"] < best["mean_score"] < best["high"]
     assert ("elo" in best, best["wins"], worst["losses"]) == (False, 4, 4)
     assert "Mean score" in sparring(*words)[1]
-    figures = json.loads(sparring("evaluate", "2048", "random", "--games", 50, "--json")[1])
-    assert sum(figures["max_tile"].values()) == 50
+    metrics = json.loads(sparring("evaluate", "2048", "random", "--games", 50, "--json")[1])
+    assert sum(metrics["max_tile"].values()) == 50
     assert "128 x" in sparring("evaluate", "2048", "random")[1]
 
 
@@ -192,8 +194,8 @@ def test_a_stopped_tournament_says_how_to_finish_it(number, tmp_path):
         process.send_signal(number)
         out, err = process.communicate(timeout=120)
     assert (process.returncode, out) == (130, "")
-    (said,) = (line for line in err.splitlines() if not line.endswith(" games"))
-    assert said.startswith("Stopped. The finished games are kept. Add --out")
+    (message,) = (line for line in err.splitlines() if not line.endswith(" games"))
+    assert message.startswith("Stopped. The finished games are kept. Add --out")
 
 
 def test_report_writes_the_same_page_again(sparring, trained, home):
@@ -215,10 +217,12 @@ def test_ctrl_c_saves_and_no_library_speaks(workers, tmp_path):
     command = [*SPARRING, "train", "forest", *words, "--workers", str(workers), "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
-        first = process.stderr.readline()
+        # On a busy machine, the start is slow enough for the command to say that it is at work.
+        while (first := process.stderr.readline()).startswith("Still working after"):
+            pass
         os.killpg(process.pid, signal.SIGINT)  # a terminal signals the whole group
         out, err = process.communicate(timeout=120)
-    assert all(" steps/s  Elo " in line for line in (first + err).splitlines())
+    assert all(" steps/s  Elo " in line for line in (first + err).splitlines()), first + err
     result = json.loads(out)
     assert (process.returncode, result["run_id"], result["interrupted"]) == (130, "forest", True)
     assert result["steps"] == Checkpoint.read(tmp_path / "runs" / "forest").steps > 0

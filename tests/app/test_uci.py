@@ -1,4 +1,4 @@
-"""`sparring uci`, with python-chess as the GUI, and line by line."""
+"""Tests of `sparring uci`, with python-chess as the GUI, and line by line."""
 
 import time
 
@@ -7,20 +7,23 @@ import chess.engine
 import pytest
 
 from sparring.players import load
-from sparring.uci.commands import Go
-from sparring.uci.session import Session
+from sparring.players.engines.nnue.player import MATE_MARGIN
+from sparring.uci.commands import GoCommand
+from sparring.uci.session import UciSession
 from support.runs import SPARRING
 
 
 @pytest.fixture(scope="module")
 def engine():
-    with chess.engine.SimpleEngine.popen_uci([*SPARRING, "uci", "champion"], timeout=300) as own:
-        own.ping()
-        yield own
+    with chess.engine.SimpleEngine.popen_uci(
+        [*SPARRING, "uci", "champion"], timeout=300
+    ) as process:
+        process.ping()
+        yield process
 
 
-def said(spec, *commands):
-    Session(load(spec, "chess"), (lines := []).append).run(commands)
+def replies(spec, *commands):
+    UciSession(load(spec, "chess"), (lines := []).append).run(commands)
     return lines
 
 
@@ -68,14 +71,14 @@ def test_an_infinite_search_answers_only_when_told_to_and_is_ready_meanwhile(spe
         time.sleep(0.1)
         yield from ("isready", "stop")
 
-    Session(load(spec, "chess"), (lines := []).append).run(commands())
+    UciSession(load(spec, "chess"), (lines := []).append).run(commands())
     assert [line for line in lines if not line.startswith("info")] == ["readyok", "bestmove a1a8"]
 
 
 @pytest.mark.parametrize("spec", ["champion", "random"])
 def test_it_plays_on_past_a_draw_that_nobody_claimed(spec):
     moves = "g1f3 g8f6 f3g1 f6g8 " * 30
-    *_, answer = said(spec, f"position startpos moves {moves}", "go nodes 100")
+    *_, answer = replies(spec, f"position startpos moves {moves}", "go nodes 100")
     assert chess.Move.from_uci(answer.removeprefix("bestmove ")) in chess.Board().legal_moves
 
 
@@ -89,13 +92,42 @@ def test_it_plays_on_past_a_draw_that_nobody_claimed(spec):
     ],
 )
 def test_a_bad_position_is_explained_and_no_move_is_made_for_it(command):
-    complaint, answer, ready = said("champion", command, "go depth 1", "isready")
-    assert (complaint[:12], answer, ready) == ("info string ", "bestmove 0000", "readyok")
+    info, answer, ready = replies("champion", command, "go depth 1", "isready")
+    assert (info[:12], answer, ready) == ("info string ", "bestmove 0000", "readyok")
+
+
+@pytest.mark.parametrize(
+    ("fen", "moves", "best"),
+    [
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", 1, "a1a8"),
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", 40, "a1a8"),
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1", 2, "a1a6"),
+        ("r5rk/5p1p/5R2/4B3/8/8/7P/7K w - - 0 1", 3, "f6a6"),
+    ],
+)
+def test_go_mate_ends_as_soon_as_it_has_the_mate(fen, moves, best):
+    *earlier, found, answer = replies("champion", f"position fen {fen}", f"go mate {moves}")
+    assert answer == f"bestmove {best}"
+    assert 0 < int(found.partition("score mate ")[2].split()[0]) <= moves
+    assert not any("score mate" in line for line in earlier)
+
+
+def test_go_mate_ends_by_itself_where_there_is_none():
+    *_, last, answer = replies("champion", "position startpos", "go mate 1")
+    assert last.startswith(f"info depth {2 + MATE_MARGIN} score cp")
+    assert chess.Move.from_uci(answer.removeprefix("bestmove ")) in chess.Board().legal_moves
+
+
+def test_a_line_is_read_from_its_first_known_command():
+    mate = "so position fen 6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"
+    lines = replies("champion", "joho isready", mate, "and\tnow go depth 2")
+    assert (lines[0], lines[-1]) == ("readyok", "bestmove a1a8")
+    assert replies("champion", "debug quit", "isready", "please quit", "isready") == ["readyok"]
 
 
 def test_other_nonsense_is_skipped():
     commands = ["", "hello", "setoption name Hash value 1", "stop", "go depth x nodes -5 movetime"]
-    lines = said("champion", *commands, "position startpos moves f2f3 e7e5 g2g4 d8h4", "go")
+    lines = replies("champion", *commands, "position startpos moves f2f3 e7e5 g2g4 d8h4", "go")
     kinds = [" ".join(line.split()[:2]) for line in lines]
     assert (kinds[:3], kinds[-1]) == (["info string"] * 2 + ["info depth"], "bestmove 0000")
 
@@ -111,4 +143,6 @@ def test_other_nonsense_is_skipped():
     ],
 )
 def test_a_move_gets_a_share_of_its_own_clock_and_never_most_of_it(words, seconds):
-    assert Go.read(words.split(), chess.Board()).seconds(chess.BLACK, 30) == pytest.approx(seconds)
+    assert GoCommand.read(words.split(), chess.Board()).seconds(chess.BLACK, 30) == pytest.approx(
+        seconds
+    )

@@ -4,13 +4,16 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
 
 from sparring.league import tournament
+from sparring.league.exploitation.result import Exploitation
+from sparring.league.sweeps.record import SweepRecord
 from sparring.players import load
-from sparring.players.runs import RunIndex
+from sparring.players.snapshots.runs import RunIndex
 from support.manual import STONES
 from support.runs import SHORT, SPARRING, stored_games, untrained
 
@@ -20,21 +23,21 @@ import sparring, ray, torch
 from sparring.envs import make
 from neighbour import NAME
 
-def game(diary):
+def game(trace):
     assert pathlib.Path(__file__).with_name("data.txt").read_text() == "shipped"
     if ray.is_initialized():
         node = ray.get_runtime_context().get_node_id()
         entry = json.dumps([node, __file__, sparring.__file__, torch.get_num_threads()])
-        with open(diary, "a") as file:
+        with open(trace, "a") as file:
             file.write(entry + "\\n")
     return make(NAME)
 """
-PLAYER = "def first(game):\n    return lambda seen, mask, rng: int(mask.argmax())\n"
+PLAYER = "def first(game):\n    return lambda observation, mask, rng: int(mask.argmax())\n"
 
 
 @pytest.fixture
 def sparring(cluster, tmp_path):
-    """Runs a command against the cluster, from a folder of the user's."""
+    """Provide a function that runs a command against the cluster, from a user's folder."""
 
     def run(*words, status=0, address=True, **variables):
         command = [*SPARRING, *map(str, words), *(["--address", cluster.url] * address)]
@@ -54,19 +57,19 @@ def config(folder, **changes):
 def test_a_job_trains_a_users_game_on_two_nodes_and_outlives_its_head(
     cluster, server, sparring, tmp_path
 ):
-    diary = tmp_path / "diary"
+    trace = tmp_path / "trace"
     (tmp_path / "chess.py").write_text(GAME)  # a name that must shadow nothing
     (tmp_path / "neighbour.py").write_text("NAME = 'forest'")
     (tmp_path / "data.txt").write_text("shipped")
     small = {"steps": 3_000, "self_play.save_steps": 1_000, "games_per_runner": 8, "workers": None}
-    name = config(tmp_path, game=f"chess.py:game,diary={diary}", **small)
+    name = config(tmp_path, game=f"chess.py:game,trace={trace}", **small)
     words = ["submit", "train", name, "--ship", "data.txt", "--json"]
     done = sparring(*words)
     result, home = json.loads(done.stdout), cluster.user_home / "sparring-runs"
     assert (result["status"], result["home"]) == ("succeeded", str(home))
     assert f"keeps it in {home}, and logs to {server.uri}" in done.stderr
 
-    seen = {tuple(json.loads(line)) for line in diary.read_text().splitlines()}
+    seen = {tuple(json.loads(line)) for line in trace.read_text().splitlines()}
     workers = {node.node_id for node in cluster.workers}
     assert {node: n for node, *_, n in seen if node in workers} == dict.fromkeys(workers, 1)
     assert all("runtime_resources" in path for _, *paths, _ in seen for path in paths)
@@ -84,7 +87,7 @@ def test_a_job_trains_a_users_game_on_two_nodes_and_outlives_its_head(
     assert "Add --force" in sparring("fetch", "my-run", "--home", "from-head", status=2).stderr
 
     shutil.rmtree(home / "my-run")
-    later = json.loads(sparring(*words, "--resume", "steps=5000", "--workers", 0).stdout)
+    later = json.loads(sparring(*words, "--auto-resume", "steps=5000", "--workers", 0).stdout)
     assert (later["steps"] >= 5_000, later["mlflow_run_id"]) == (True, result["mlflow_run_id"])
     assert set(games) < set(stored_games(home / "my-run"))
 
@@ -100,7 +103,7 @@ def test_a_job_trains_a_users_compiled_game_and_its_snapshot_searches_here(sparr
     assert here.players[0].wins > 0.8 * here.games
 
 
-def test_on_a_head_without_cores_the_driver_teaches_tables_itself(sparring, tmp_path):
+def test_on_a_head_without_cores_the_driver_trains_tables_itself(sparring, tmp_path):
     words = ["submit", "train", "2048-small", "steps=1000000", "rating.games=20"]
     assert "offers 0 cores" in sparring(*words, "--workers", 2, status=2).stderr
     assert json.loads(sparring(*words, "--json").stdout)["mean_score"] > 3_000  # random has 1,000
@@ -130,16 +133,24 @@ def test_a_detached_job_is_listed_fetched_stopped_and_followed(cluster, sparring
 def test_a_submitted_tournament_takes_its_players_along(sparring, tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(PLAYER)
     untrained().write(tmp_path / "net.safetensors")
-    field = ["mine.py:first,name=$(echo x); 'y'", "net.safetensors", "mcts:20"]
-    done = sparring("submit", "tournament", "forest", *field, "--games", 40, "--out", "cup")
+    players = ["mine.py:first,name=$(echo x); 'y'", "net.safetensors", "mcts:20"]
+    done = sparring("submit", "tournament", "forest", *players, "--games", 40, "--out", "cup")
     assert "sparring fetch cup --address" in done.stdout
     sparring("fetch", "cup")
     monkeypatch.chdir(tmp_path)
-    here = tournament("forest", field, games=40, workers=0, out="here")
+    here = tournament("forest", players, games=40, workers=0, out="here")
     assert stored_games(tmp_path / "runs/cup") == stored_games(here.folder)
     assert (
-        tournament("forest", field, games=40, out="runs/cup", resume=True).players == here.players
+        tournament("forest", players, games=40, out="runs/cup", resume=True).players == here.players
     )
+
+
+def test_a_submitted_attack_takes_its_target_along(sparring, tmp_path):
+    (tmp_path / "mine.py").write_text(PLAYER)
+    words = ["exploit", "forest", "mine.py:first", "steps=8192", "--games", 100, "--json"]
+    result = json.loads(sparring("submit", *words).stdout)
+    assert (result["folders"], result["games"]) == (["exploit-forest-mine-py-first"], 100)
+    assert Exploitation.read(Path(result["report"]).parent).gain.value == result["lower_bound"]
 
 
 def test_what_cannot_work_is_refused_with_its_cause(sparring, tmp_path):
@@ -163,3 +174,16 @@ def test_what_cannot_work_is_refused_with_its_cause(sparring, tmp_path):
         fields = f"Name: sparring\nVersion: 9\nRequires-Python: >=3\nRequires-Dist: {needs}\n"
         (record / "METADATA").write_text(f"Metadata-Version: 2.1\n{fields}")
         assert cause in refusal(*words, PYTHONPATH=str(record.parent))
+
+
+def test_a_submitted_sweep_is_fetched_with_its_runs(cluster, sparring, tmp_path):
+    (tmp_path / "mine.py").write_text(PLAYER)
+    words = ["sweep", config(tmp_path, steps=2_000), "ppo.learning_rate=grid(0,0.003)", "--json"]
+    words += ["--scheduler", "pbt", "--stages", 2, "--controls", 0, "--opponent", "mine.py:first"]
+    result = json.loads(sparring("submit", *words, "--games", 20).stdout)
+    assert [trial["status"] for trial in result["trials"]] == ["finished"] * 2
+    sparring("fetch", "my-run-sweep")
+    record, head = SweepRecord.read(tmp_path / "runs/my-run-sweep"), Path(result["home"])
+    assert sum(bool(trial.stages[1].donor) for trial in record.trials) == 1
+    for name in record.folders:
+        assert stored_games(tmp_path / "runs" / name) == stored_games(head / name)

@@ -9,13 +9,13 @@ import psutil
 import pytest
 import ray
 
-from sparring.infra import outbox, tracker
-from sparring.infra.cluster import ray_session
 from sparring.infra.errors import ServiceError
-from sparring.infra.mirror import find_copy
-from sparring.players.runs import RunIndex
+from sparring.infra.ray.cluster import ray_session
+from sparring.infra.tracking import outbox, tracker
+from sparring.infra.tracking.mirror import find_mirrored_run
+from sparring.players.snapshots.runs import RunIndex
 from sparring.trainers import train
-from sparring.trainers.gradients import GradientDescent
+from sparring.trainers.algorithms.gradient_descent import GradientDescentAlgorithm
 from support.failures import endless_driver, kill_and_resume, logged_steps, marked, resume
 from support.runs import SHORT, stored_games
 
@@ -24,48 +24,49 @@ KILLS = int(os.environ.get("SPARRING_TEST_KILLS", "3"))
 
 @pytest.fixture
 def home(cluster, tmp_path):
-    """With the run `short`, which has barely begun."""
+    """Provide a home with the run `short`, which has barely begun."""
     changes = SHORT | {"steps": 1}
     train("forest", changes, run_id="short", address=cluster.address, home=tmp_path)
     return tmp_path
 
 
 def actors(kind):
-    """Ray names a process after its actor."""
+    """Find the processes of Ray actors, which Ray names after their classes."""
     below = psutil.Process().children(recursive=True)
     return [process for process in below if kind in " ".join(process.cmdline())]
 
 
 def test_a_driver_killed_at_any_moment_loses_nothing_and_leaves_nothing(cluster, home):
     def processes():
-        runners = actors("ray::PPORunner")
+        runners = actors("ray::PPOEnvRunner")
         assert len(runners) == 2
         return marked(str(home)) + runners
 
     with ray_session(0, cluster.address):
-        kill_and_resume(home, KILLS, processes, "--address", cluster.address, "--workers", "2")
+        words = "--address", cluster.address, "--workers", "2", "synchronous=false"
+        kill_and_resume(home, KILLS, processes, *words)
 
 
 def test_a_disk_that_takes_no_more_is_named_and_harms_nothing(cluster, home):
     with endless_driver(home, "--address", cluster.address, "--workers", "2") as driver:
         games, steps = stored_games(home / "short"), RunIndex.read(home / "short").steps
         resource.prlimit(driver.pid, resource.RLIMIT_FSIZE, (0, 0))  # no file can grow
-        said = driver.stderr.read()
-        assert (driver.wait(), "Traceback" in said) == (2, False), said
-    assert "There is no room left to write in" in said
+        messages = driver.stderr.read()
+        assert (driver.wait(), "Traceback" in messages) == (2, False), messages
+    assert "There is no room left to write in" in messages
     assert resume(home, steps[-1] + 3_000, address=cluster.address, workers=0).steps > steps[-1]
     assert set(games) < set(stored_games(home / "short"))
 
 
 def test_training_starts_and_goes_on_without_mlflow(cluster, server, tmp_path, monkeypatch, caplog):
     def on_progress(_):
-        said = [r.getMessage() for r in caplog.records if r.name.startswith("sparring")]
-        assert [text.startswith("Cannot use MLflow") for text in said[::2]] == [True] * len(
-            said[::2]
+        messages = [r.getMessage() for r in caplog.records if r.name.startswith("sparring")]
+        assert [text.startswith("Cannot use MLflow") for text in messages[::2]] == [True] * len(
+            messages[::2]
         )
-        if len(said) == 4:
+        if len(messages) == 4:
             signal.raise_signal(signal.SIGINT)
-        elif len(said) == 2:
+        elif len(messages) == 2:
             server.stop()
         else:
             server.start()
@@ -78,20 +79,23 @@ def test_training_starts_and_goes_on_without_mlflow(cluster, server, tmp_path, m
     assert result.interrupted
     assert logged_steps(tmp_path, result) == RunIndex.read(tmp_path / "patient").steps
     assert not (tmp_path / "patient" / outbox.FILE).exists()
-    assert find_copy(tmp_path, "patient").mark.step == result.steps
+    assert find_mirrored_run(tmp_path, "patient").tag.step == result.steps
 
 
 def test_learners_on_two_nodes_agree_and_the_loss_of_one_harms_nothing(cluster, home, monkeypatch):
     def look(learner):
-        tensors = [*learner.network.state_dict().values(), *learner.slow.state_dict().values()]
+        tensors = [
+            *learner.network.state_dict().values(),
+            *learner.target_network.state_dict().values(),
+        ]
         return ray.get_runtime_context().get_node_id(), [tensor.numpy() for tensor in tensors]
 
-    def spy(algorithm, columns):
-        figures = update(algorithm, columns)
-        (here, ours), (there, theirs) = algorithm._ask_learners(look)
+    def spy(algorithm, *arguments):
+        metrics = update(algorithm, *arguments)
+        (here, ours), (there, theirs) = algorithm._on_learners(look)
         assert here != there
         assert all(map(np.array_equal, ours, theirs))
-        return figures
+        return metrics
 
     def on_progress(progress):
         if progress.steps > 8_000:
@@ -100,8 +104,8 @@ def test_learners_on_two_nodes_agree_and_the_loss_of_one_harms_nothing(cluster, 
             assert set(ends) <= {"127.0.0.1", "::ffff:127.0.0.1"}
             learners[0].kill()
 
-    update = GradientDescent.update
-    monkeypatch.setattr(GradientDescent, "update", spy)
+    update = GradientDescentAlgorithm.update
+    monkeypatch.setattr(GradientDescentAlgorithm, "update", spy)
     options = {"run_id": "short", "resume": True, "address": cluster.address, "home": home}
     with pytest.raises(ServiceError, match="A learner failed or was lost"):
         train("forest", {"num_learners": 2, "steps": 10**6}, on_progress=on_progress, **options)

@@ -1,4 +1,4 @@
-"""What every game and variant must do, behind the standard interfaces."""
+"""Tests of every game and variant through the Gymnasium and PettingZoo adapters."""
 
 import copy
 import pickle
@@ -33,7 +33,7 @@ def step(env, action):
 
 
 def legal_action(env):
-    _, seats = env.batch.waiting()
+    _, seats = env.batch.pending_decisions()
     return env.view.action(env.batch.legal[0, seats[0], 1])
 
 
@@ -67,7 +67,7 @@ def test_registered_ids(maker, arguments, options, spec):
 
 @every_game
 @pytest.mark.parametrize("action", [-1, 5000, 10**30, 1.5, "a1", None, [1], [0, 4], [-1, 1], True])
-def test_what_is_no_action_is_refused_and_changes_nothing(spec, action):
+def test_an_invalid_action_is_refused_and_changes_nothing(spec, action):
     env = started(spec)
     before = env.batch.states.copy()
     with pytest.raises(ValueError, match="An action must be"):
@@ -77,28 +77,28 @@ def test_what_is_no_action_is_refused_and_changes_nothing(spec, action):
 
 @every_game
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_carries_on_by_itself(spec, clone):
+def test_a_copy_continues_independently(spec, clone):
     env = started(spec, seed=1)
-    twin, action = clone(env), legal_action(env)
-    outcome = step(twin, action)
-    assert (twin.batch.states != env.batch.states).any()
+    copied, action = clone(env), legal_action(env)
+    outcome = step(copied, action)
+    assert (copied.batch.states != env.batch.states).any()
     assert data_equivalence(step(env, action), outcome)
-    assert (twin.batch.states == env.batch.states).all()
-    assert data_equivalence(twin.reset(), env.reset())
-    assert (twin.batch.states == env.batch.states).all()
+    assert (copied.batch.states == env.batch.states).all()
+    assert data_equivalence(copied.reset(), env.reset())
+    assert (copied.batch.states == env.batch.states).all()
 
 
 @every_game
 def test_both_renderings_show_a_move(spec):
-    words, pictures = (started(spec, render_mode=mode) for mode in ("ansi", "rgb_array"))
-    text, frame = words.render(), pictures.render()
-    assert words.action_name(legal_action(words))
-    for env in (words, pictures):
+    text_env, image_env = (started(spec, render_mode=mode) for mode in ("ansi", "rgb_array"))
+    text, frame = text_env.render(), image_env.render()
+    assert text_env.action_name(legal_action(text_env))
+    for env in (text_env, image_env):
         step(env, legal_action(env))
     assert isinstance(text, str)
-    assert words.render() != text
+    assert text_env.render() != text
     assert (frame.dtype, frame.shape[2]) == (np.uint8, 3)
-    assert (pictures.render() != frame).any()
+    assert (image_env.render() != frame).any()
 
 
 @every_game

@@ -1,15 +1,15 @@
-"""The two halves of a step must add up to the step of the rules."""
+"""A move followed by its chance outcome must equal a step of the rules."""
 
 from collections import Counter
 
 import numpy as np
 import pytest
 
-from sparring.envs.foreign.promises import check_description, try_out
+from sparring.envs.games.tetris.afterstates import write_features
+from sparring.envs.games.tetris.rules import COLUMN_HEIGHTS
 from sparring.envs.registry import find_game
-from sparring.envs.state import CHANCE, HEADER, MOVERS, SCORE
-from sparring.envs.tetris.afterstates import describe
-from sparring.envs.tetris.rules import STACKS
+from sparring.envs.state import HEADER, MOVERS, RNG_STATE, SCORE
+from sparring.envs.wrappers.trials.contract_checks import check_description, check_rules
 from sparring.players.afterstates.moves import moves_from
 
 SPECS = ["2048", "2048:rules=standard", "tetris", "tetris:num_rows=5,num_cols=7"]
@@ -17,21 +17,21 @@ SPECS = ["2048", "2048:rules=standard", "tetris", "tetris:num_rows=5,num_cols=7"
 
 def positions(game, count=12):
     batch = game.batch(np.arange(count))
-    batch.wander(np.arange(count), np.arange(count) ** 2 * 3, np.arange(count))
+    batch.play_random_moves(np.arange(count), np.arange(count) ** 2 * 3, np.arange(count))
     return batch
 
 
 def outcomes(game, state, action):
     found = {}
     for outcome in range(game.afterstates.most_outcomes + 1):
-        after = state.copy()
-        if not (chance := game.afterstates.halves.reveal(after, action, outcome)):
+        successor = state.copy()
+        if not (prob := game.afterstates.halves.reveal(successor, action, outcome)):
             return found
-        found[look(game, after)] = chance
+        found[position_key(game, successor)] = prob
     raise AssertionError("more than most_outcomes")
 
 
-def look(game, state):
+def position_key(game, state):
     return game.text(state).partition("score")[0], bool(state[MOVERS])
 
 
@@ -44,15 +44,15 @@ def test_the_outcomes_are_those_that_the_rules_draw_and_as_likely(spec):
     for row in range(0, len(batch), 3):
         move = moves.starts[row + 1] - 1
         copies = type(batch)(game, np.tile(batch.states[row], (tries, 1)))
-        copies.states[:, CHANCE] = np.arange(tries) * 1_000
+        copies.states[:, RNG_STATE] = np.arange(tries) * 1_000
         copies.step(np.full((tries, 1), moves.actions[move]))
         assert (copies.scores == batch.states[row, SCORE] + moves.points[move]).all()
-        drawn = Counter(look(game, state) for state in copies.states)
+        drawn = Counter(position_key(game, state) for state in copies.states)
         expected = outcomes(game, batch.states[row], moves.actions[move])
         assert sum(expected.values()) == pytest.approx(1)
         assert drawn.keys() <= expected.keys()
-        for outcome, chance in expected.items():
-            assert abs(drawn[outcome] - chance * tries) < 5 * (chance * tries) ** 0.5
+        for outcome, prob in expected.items():
+            assert abs(drawn[outcome] - prob * tries) < 5 * (prob * tries) ** 0.5
 
 
 @pytest.mark.parametrize("spec", SPECS)
@@ -63,14 +63,16 @@ def test_only_an_action_that_repeats_another_is_left_out(spec):
     for row, state in enumerate(batch.states):
         listed = moves.actions[moves.starts[row] : moves.starts[row + 1]]
         legal = batch.legal[row, 0, : batch.legal_counts[row, 0]]
-        reached = [{tuple(outcomes(game, state, a)) for a in own} for own in (listed, legal)]
+        reached = [
+            {tuple(outcomes(game, state, a)) for a in actions} for actions in (listed, legal)
+        ]
         assert set(listed) <= set(legal)
         assert reached[0] == reached[1]
 
 
 @pytest.mark.parametrize("spec", SPECS)
-def test_our_games_keep_the_promises_that_users_games_are_held_to(spec):
-    assert check_description(find_game(spec)) is try_out(find_game(spec)) is None
+def test_built_in_games_pass_the_checks_for_users_games(spec):
+    assert check_description(find_game(spec)) is check_rules(find_game(spec)) is None
 
 
 def test_the_features_of_2048_are_the_exponents_after_the_slide():
@@ -86,8 +88,8 @@ def test_the_features_of_tetris_on_a_known_grid():
     game = find_game("tetris:num_rows=4,num_cols=4")
     (state,) = game.batch(np.zeros(1, np.int64)).states
     game.grid(state)[:] = [[0, 0, 0, 1], [1, 0, 0, 1], [0, 0, 1, 0], [1, 0, 1, 0]]
-    state[STACKS : STACKS + 4] = 3, 0, 2, 4
-    describe(state, features := np.full(len(game.afterstates.levels), 9, np.uint8))
+    state[COLUMN_HEIGHTS : COLUMN_HEIGHTS + 4] = 3, 0, 2, 4
+    write_features(state, features := np.full(len(game.afterstates.levels), 9, np.uint8))
     heights, column_holes, row_holes, fullness = features[:16].reshape(4, 4).tolist()
     assert (heights, column_holes) == ([3, 0, 2, 4], [1, 0, 0, 2])
     assert (row_holes, fullness) == ([1, 2, 0, 0], [2, 1, 2, 1])

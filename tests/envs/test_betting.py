@@ -1,3 +1,5 @@
+"""Tests of the rules, options and observations of the betting game."""
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from sparring.envs import make
 
 
 def played(bets, **options):
-    """What the last of these pairs of bets returned."""
+    """Play these pairs of bets, and return the result of the last step."""
     env = make("betting", **options)
     env.reset(seed=0)
     return [env.step(dict(zip(env.agents, pair, strict=True))) for pair in bets][-1]
@@ -43,8 +45,8 @@ def test_betting_too_much_loses(pair, result):
 
 
 def test_the_size_is_an_option():
-    seen, rewards, *_ = played([(30, 29)], chips=30, matches=1)
-    assert (len(seen["player_0"]["action_mask"]), rewards["player_0"]) == (31, 1)
+    observations, rewards, *_ = played([(30, 29)], chips=30, matches=1)
+    assert (len(observations["player_0"]["action_mask"]), rewards["player_0"]) == (31, 1)
 
 
 def test_one_bet_alone_is_refused():

@@ -1,12 +1,12 @@
-"""The standard rules, the encoding by planes, and FEN."""
+"""Tests of the standard rules of chess, the plane encoding, and FEN."""
 
 import numpy as np
 import pytest
 
 from sparring.envs import InputError
-from sparring.envs.chess.fen import START
-from sparring.envs.chess.perft import perft
-from support.positions import from_fen, legal_moves, scattered, shared_file
+from sparring.envs.games.chess.fen import START
+from sparring.envs.games.chess.perft import perft
+from support.positions import from_fen, legal_moves, random_positions, shared_file
 
 KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
 PROMOTIONS = "r3k2r/Pppp1ppp/1b3nbN/nP6/BBP1P3/q4N2/Pp1P2PP/R2Q1RK1 w kq - 0 1"
@@ -14,10 +14,10 @@ SHUFFLE = ["g1f3", "g8f6", "f3g1", "f6g8"]
 
 
 def flipped(fen):
-    board, turn, rights, passed, *counters = fen.split()
+    board, turn, rights, en_passant, *counters = fen.split()
     board = "/".join(reversed(board.swapcase().split("/")))
-    passed = passed.translate(str.maketrans("36", "63"))
-    return " ".join([board, "wb"[turn == "w"], rights.swapcase(), passed, *counters])
+    en_passant = en_passant.translate(str.maketrans("36", "63"))
+    return " ".join([board, "wb"[turn == "w"], rights.swapcase(), en_passant, *counters])
 
 
 @pytest.mark.parametrize(
@@ -106,14 +106,14 @@ def test_a_finished_position_is_over_at_reset():
     assert all(env.terminations.values())
 
 
-def test_a_position_and_its_colour_flipped_twin_look_the_same():
-    batch = scattered("chess", 31, count=40)
+def test_a_colour_flipped_position_has_the_same_observation():
+    batch = random_positions("chess", 31, count=40)
     played = [batch.game.fen_of(state) for state in batch.states]
     for fen in [*played, PROMOTIONS, "r3k2r/8/8/3pP3/8/8/8/R3K2R w Kq d6 0 9"]:
         one, other = from_fen(fen), from_fen(flipped(fen))
-        for agent, twin in zip(one.agents, reversed(one.agents), strict=True):
-            for key, seen in one.observe(agent).items():
-                assert (seen == other.observe(twin)[key]).all()
+        for agent, other_agent in zip(one.agents, reversed(one.agents), strict=True):
+            for key, observation in one.observe(agent).items():
+                assert (observation == other.observe(other_agent)[key]).all()
 
 
 def test_the_planes():
@@ -170,7 +170,8 @@ def test_fen_in_and_out(given, written):
         ("P3k3/8/8/8/8/8/8/4K3 w - -", "first or last rank"),
         ("4k3/8/8/8/8/8/4R3/4K3 w - -", "not to move is in check"),
         ("4k3/8/8/8/8/8/8/4K3 x - -", "w or b"),
-        ("4k3/8/8/8/8/8/8/4K2R w H -", "Chess960"),
+        ("4k3/8/8/8/8/8/8/4K1R1 w G -", "Chess960"),
+        ("4k3/8/8/8/8/8/8/5K1R w H -", "Chess960"),
         ("4k3/8/8/8/8/8/8/4K3 w - e4", "rank 3 or 6"),
         ("4k3/8/8/8/8/8/8/4K3 w - - -1 1", "whole number"),
     ],

@@ -1,4 +1,4 @@
-"""King capture, piece lists, attempts, shaping and starts."""
+"""Tests of the chess options: king capture, piece lists, attempts, shaping and starts."""
 
 import collections
 
@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sparring.envs import InputError, make
-from sparring.envs.chess.fen import START
-from sparring.envs.chess.square_values import SQUARE_VALUES
+from sparring.envs.games.chess.fen import START
+from sparring.envs.games.chess.piece_square_tables import PIECE_SQUARE_TABLES
 from sparring.envs.registry import find_game
-from support.positions import after, from_fen, legal_moves, scattered, shared_file
+from support.positions import batch_after, from_fen, legal_moves, random_positions, shared_file
 
 CAPTURE = {"rules": "king-capture"}
 PIECES = {**CAPTURE, "encoding": "pieces"}
@@ -18,7 +18,7 @@ either_encoding = pytest.mark.parametrize("options", [CAPTURE, PIECES], ids=["pl
 
 
 def piece_lists(env, agent="player_0"):
-    """(own side and the other, slots, file and rank)."""
+    """Return the observed piece lists: (observer and opponent, slots, file and rank)."""
     return env.observe(agent)["observation"][1:].reshape(2, -1, 2).tolist()
 
 
@@ -55,14 +55,14 @@ def test_the_draws_of_king_capture(fen, moves, ending):
     assert from_fen(fen, *moves, **CAPTURE).infos["player_0"].get("ending") == ending
 
 
-@pytest.mark.parametrize(("extra_queens", "seen", "actions"), [(3, 77, 394), (8, 97, 674)])
-def test_the_sizes_of_the_piece_encoding(extra_queens, seen, actions):
+@pytest.mark.parametrize(("extra_queens", "size", "actions"), [(3, 77, 394), (8, 97, 674)])
+def test_the_sizes_of_the_piece_encoding(extra_queens, size, actions):
     env = make("chess", **PIECES, extra_queens=extra_queens)
-    assert env.observation_space("player_0")["observation"].shape == (seen,)
+    assert env.observation_space("player_0")["observation"].shape == (size,)
     assert env.action_space("player_0").n == actions
 
 
-def test_the_piece_list_has_the_own_side_first():
+def test_the_piece_list_has_the_observer_first():
     env = from_fen(START, **PIECES)
     white, black = (
         [[file, back] for file in (4, 0, 7, 1, 6, 2, 5, 3)]
@@ -138,7 +138,7 @@ def test_an_invalid_action_costs_and_the_same_side_tries_again_until_it_runs_out
 
 
 def test_a_side_has_5000_attempts():
-    batch = after("chess:invalid=penalise", [0] * 4_999)
+    batch = batch_after("chess:invalid=penalise", [0] * 4_999)
     assert not batch.over[0]
     batch.step(np.zeros((1, 2), np.int64))
     assert batch.scores[0] == -1
@@ -164,30 +164,30 @@ def test_a_side_has_5000_attempts():
         ("8/8/8/8/3k4/8/7K/3R4 w - -", "d1d4", 1 + 10 * 50e-6),
     ],
 )
-def test_what_a_move_pays(fen, move, reward):
-    paid = list(from_fen(fen, move, shaping=True, **CAPTURE).rewards.values())
+def test_the_shaped_reward_of_a_move(fen, move, reward):
+    rewards = list(from_fen(fen, move, shaping=True, **CAPTURE).rewards.values())
     mover = " b " in fen
-    assert paid[mover] == pytest.approx(VALID + reward, rel=1e-9)
-    assert paid[not mover] == -(reward > 1)
+    assert rewards[mover] == pytest.approx(VALID + reward, rel=1e-9)
+    assert rewards[not mover] == -(reward > 1)
 
 
-def test_each_amount_is_a_setting():
+def test_each_reward_is_a_setting():
     env = make("chess:shaping.win=7,shaping.loss=-2,shaping.valid_action=0.5,shaping.rook=0")
     assert env.game.shaping.castling == 1e-3
     env = from_fen("7k/8/6K1/8/8/8/8/R7 w - -", "a1a8", shaping=env.game.options["shaping"])
     assert list(env.rewards.values()) == [7.5, -2]
 
 
-def test_the_square_values_are_the_published_ones():
+def test_the_piece_square_tables_are_the_published_ones():
     _, *tables = shared_file("piece-square-values.txt").read_text().strip().split("\n\n")
     values = {name: list(map(float, numbers)) for name, *numbers in map(str.split, tables)}
     kinds = ["Pawn", "Knight", "Bishop", "Rook", "Queen", "King"]
-    assert SQUARE_VALUES.tolist() == [values[kind] for kind in kinds]
+    assert PIECE_SQUARE_TABLES.tolist() == [values[kind] for kind in kinds]
 
 
 def test_shaping_cannot_change_a_result():
     plain, upside_down = (
-        scattered(f"chess:rules=king-capture{shaping}", 150, count=50)
+        random_positions(f"chess:rules=king-capture{shaping}", 150, count=50)
         for shaping in ("", ",shaping.win=-5,shaping.loss=5,shaping.valid_action=1")
     )
     assert set(plain.scores) == {-1, 0, 1}
@@ -199,7 +199,7 @@ def test_starts_follow_their_weights():
     game = find_game(
         "chess", starts={"standard": 4, "kings-and-rooks": 3, "kings-and-pawns": 2, fen: 1}
     )
-    counts = collections.Counter(map(game.fen_of, after(game, copies=1_000).states))
+    counts = collections.Counter(map(game.fen_of, batch_after(game, copies=1_000).states))
     assert counts == {
         START: pytest.approx(400, abs=45),
         "r3k2r/8/8/8/8/8/8/R3K2R w KQkq - 0 1": pytest.approx(300, abs=45),

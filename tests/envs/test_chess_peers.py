@@ -1,21 +1,21 @@
-"""Seeded random games, side by side with python-chess and `chess_v6`."""
+"""Tests of chess against python-chess and `chess_v6`, move by move in seeded random games."""
 
 import chess
 import numpy as np
 import pytest
 
+from sparring.core.jit import compiled
 from sparring.envs import make
-from sparring.envs.chess.fen import START
-from sparring.envs.chess.moves import MOST_MOVES
-from sparring.envs.chess.rules import move_of
-from sparring.envs.compiled import compiled
+from sparring.envs.games.chess.fen import START
+from sparring.envs.games.chess.moves import MAX_MOVES
+from sparring.envs.games.chess.rules import action_to_move
 from sparring.envs.registry import find_game
 
 
 @compiled
 def decode(state, actions, out):
-    for place in range(len(actions)):
-        out[place] = move_of(state, actions[place])
+    for index in range(len(actions)):
+        out[index] = action_to_move(state, actions[index])
 
 
 def packed(move):
@@ -38,7 +38,7 @@ def play_side_by_side(fen, seed):
     """Check each position of one random game, and return how it ended."""
     batch = find_game("chess", fen=fen, max_plies=None).batch(np.array([seed]))
     board, generator = chess.Board(fen), np.random.default_rng(seed)
-    state, ours = batch.states[0], np.empty(MOST_MOVES, np.int64)
+    state, ours = batch.states[0], np.empty(MAX_MOVES, np.int64)
     while True:
         theirs = {packed(move): move for move in board.legal_moves}
         if ending := ending_of(board, theirs):
@@ -47,9 +47,9 @@ def play_side_by_side(fen, seed):
         count = batch.legal_counts[0, seat]
         decode(state, batch.legal[0, seat, :count], ours)
         assert sorted(ours[:count].tolist()) == sorted(theirs), board.fen()
-        place = int(generator.random() * count)
-        board.push(theirs[ours[place]])
-        batch.step(batch.legal[:, :, place])
+        index = int(generator.random() * count)
+        board.push(theirs[ours[index]])
+        batch.step(batch.legal[:, :, index])
     assert batch.over[0]
     assert (batch.ending(0), batch.game.fen_of(state)) == (ending, board.fen())
     assert batch.scores[0] == (0 if ending != "checkmate" else -1 if board.turn else 1)

@@ -1,14 +1,16 @@
+"""Tests of the Numba helpers: the compilation cache, its notice, and seeded random numbers."""
+
 import os
 
 import numba
 import numpy as np
 from scipy.stats import chisquare
 
-from sparring.envs.compiled import announcing
-from sparring.envs.seeds import below, derive, fraction
+from sparring.core.jit import compile_notice
+from sparring.core.seeds import derive, random_float, random_int
 from support.runs import python
 
-IMPORT = "from sparring.envs.compiled import compiled\n"
+IMPORT = "from sparring.core.jit import compiled\n"
 
 
 def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
@@ -19,32 +21,41 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
         f"{IMPORT}from mine.inner import inner\n@compiled\ndef outer(): return inner()"
     )
     code = "from mine.outer import outer; print(outer(), len(outer.stats.cache_hits))"
-    seen = []
+    outputs = []
     for value in (1, 1, 22):
         (package / "inner.py").write_text(f"{IMPORT}@compiled\ndef inner(): return {value}")
-        seen.append(python(code, cwd=tmp_path))
-    assert seen == ["1 0", "1 1", "22 0"]
+        outputs.append(python(code, cwd=tmp_path))
+    assert outputs == ["1 0", "1 1", "22 0"]
 
 
 def test_the_cache_of_a_users_file_notices_a_change_in_its_neighbour(tmp_path):
     (tmp_path / "game.py").write_text(f"{IMPORT}import limits\n@compiled\ndef n(): return limits.N")
-    code = "from sparring.envs.user_code import load_object; print(load_object('game.py:n')())"
+    code = (
+        "from sparring.core.user_code.loading import load_object; print(load_object('game.py:n')())"
+    )
     for value in ("1", "22"):
         (tmp_path / "limits.py").write_text(f"N = {value}")
         assert python(code, cwd=tmp_path) == value
 
 
+def test_a_users_file_that_we_have_loaded_can_still_be_imported(tmp_path):
+    (tmp_path / "game.py").write_text(f"{IMPORT}@compiled\ndef one(): return 1")
+    ours = "from sparring.core.user_code.loading import load_object; load_object('game.py:one')()"
+    python(ours, cwd=tmp_path)
+    assert python("import game; print(game.one())", cwd=tmp_path) == "1"
+
+
 def test_with_nowhere_to_write_a_function_compiles_without_a_cache(tmp_path):
     (tmp_path / "__pycache__").touch()  # a file in a folder's place stops root too
     (tmp_path / "mine.py").write_text(f"{IMPORT}@compiled\ndef one(): return 1")
-    homeless = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "__pycache__")}
+    no_cache_env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "__pycache__")}
     code = "from mine import one; print(one(), one.stats.cache_path)"
-    assert python(code, cwd=tmp_path, env=homeless) == "1 None"
+    assert python(code, cwd=tmp_path, env=no_cache_env) == "1 None"
 
 
 def test_neighbouring_seeds_give_uniform_draws():
-    assert chisquare(np.bincount([below(seed, 7) for seed in range(20_000)])).pvalue > 0.01
-    tenths = [int(10 * fraction(seed)) for seed in range(20_000)]
+    assert chisquare(np.bincount([random_int(seed, 7) for seed in range(20_000)])).pvalue > 0.01
+    tenths = [int(10 * random_float(seed)) for seed in range(20_000)]
     assert chisquare(np.bincount(tenths, minlength=10)).pvalue > 0.01
 
 
@@ -56,6 +67,6 @@ def test_the_order_of_salts_matters():
 def test_a_notice_is_given_once_and_only_for_compiling(capsys):
     double, negate = numba.njit(lambda x: 2 * x), numba.njit(lambda x: -x)
     for expected in ("Wait.\n", ""):
-        with announcing("Wait."):
+        with compile_notice("Wait."):
             negate(double(1))
         assert capsys.readouterr().err == expected

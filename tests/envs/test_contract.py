@@ -1,4 +1,4 @@
-"""What every game and variant must do, as a batch."""
+"""Tests of the `Game` and `Batch` contract, on every game and variant."""
 
 import subprocess
 import sys
@@ -8,31 +8,31 @@ import pytest
 
 from sparring.envs import InputError
 from sparring.envs.registry import GAMES, find_game
-from sparring.players.uniform import RandomPlayer
-from support.positions import VARIANTS, after, scattered, step_with
+from sparring.players.baselines.uniform import RandomPlayer
+from support.positions import VARIANTS, batch_after, random_positions, step_with
 
 every_game = pytest.mark.parametrize("spec", VARIANTS)
 
 
 @every_game
-def test_random_games_keep_their_promises(spec):
-    batch = after(spec, copies=20)
-    game, space, paid = batch.game, batch.game.observation_space, 0
+def test_random_games_satisfy_the_batch_invariants(spec):
+    batch = batch_after(spec, copies=20)
+    game, space, returns = batch.game, batch.game.observation_space, 0
     while not batch.over.all():
-        rows, seats = batch.waiting()
+        rows, seats = batch.pending_decisions()
         assert set(rows) == set(np.flatnonzero(~batch.over))
         assert len(rows) == (~batch.over).sum() * (1 + game.simultaneous)
-        seen = batch.observe(rows, seats)
-        assert ((space.low <= seen) & (seen <= space.high)).all()
+        observations = batch.observe(rows, seats)
+        assert ((space.low <= observations) & (observations <= space.high)).all()
         assert (batch.masks(rows, seats).sum(axis=1) == batch.legal_counts[rows, seats]).all()
         over, before = batch.over, batch.states.copy()
         rewards = step_with(RandomPlayer(game), batch)
         assert (batch.states[over] == before[over]).all()
         assert not rewards[over].any()
-        paid += rewards
+        returns += rewards
     assert game.endings[0] not in {batch.ending(row) for row in range(20)}
     if game.seats == 2:
-        assert (paid.round() == batch.scores[:, None] * [1, -1]).all()
+        assert (returns.round() == batch.scores[:, None] * [1, -1]).all()
 
 
 @every_game
@@ -43,28 +43,38 @@ def test_a_spec_and_its_options_name_the_same_game_again(spec):
 
 @every_game
 def test_a_game_does_not_depend_on_its_batch(spec):
-    assert (scattered(spec, 12, count=3).states == scattered(spec, 12, count=40).states[:3]).all()
+    assert (
+        random_positions(spec, 12, count=3).states
+        == random_positions(spec, 12, count=40).states[:3]
+    ).all()
 
 
 @pytest.mark.parametrize("spec", ["forest", "2048"])
-def test_a_symmetry_turns_a_game_into_one_that_goes_alike(spec):
+def test_symmetries_preserve_the_legal_actions(spec):
     """The legal moves of each position, under every symmetry, are those of its image."""
-    batch = scattered(spec, 1, count=3_000)
-    turned, (rows, seats) = batch.game.symmetries, batch.waiting()
-    seen, legal = batch.observe(rows, seats), batch.listed(rows, seats)
-    known = {each.tobytes(): set(own) - {-1} for each, own in zip(seen, legal, strict=True)}
+    batch = random_positions(spec, 1, count=3_000)
+    symmetries, (rows, seats) = batch.game.symmetries, batch.pending_decisions()
+    observations, legal = batch.observe(rows, seats), batch.legal_actions(rows, seats)
+    known = {
+        observation.tobytes(): set(actions) - {-1}
+        for observation, actions in zip(observations, legal, strict=True)
+    }
     assert (
-        len({entries.tobytes() for entries in turned.entries}) == {"forest": 128, "2048": 8}[spec]
+        len({entries.tobytes() for entries in symmetries.entries})
+        == {"forest": 128, "2048": 8}[spec]
     )
-    images = turned.turn(seen, legal, rows % len(turned.actions))
-    met = [(known.get(each.tobytes()), set(own) - {-1}) for each, own in zip(*images, strict=True)]
-    assert sum(real is not None for real, _ in met) > 1_000
-    assert all(real in (None, own) for real, own in met)
+    images = symmetries.turn(observations, legal, rows % len(symmetries.actions))
+    pairs = [
+        (known.get(observation.tobytes()), set(actions) - {-1})
+        for observation, actions in zip(*images, strict=True)
+    ]
+    assert sum(expected is not None for expected, _ in pairs) > 1_000
+    assert all(expected in (None, actions) for expected, actions in pairs)
 
 
 @every_game
 def test_a_reset_game_is_a_new_game(spec):
-    batch = scattered(spec, 5, count=4)
+    batch = random_positions(spec, 5, count=4)
     others = batch.states[:3].copy()
     batch.reset(np.array([3]), np.array([77]))
     fresh = batch.game.batch(np.array([77]))
@@ -75,7 +85,7 @@ def test_a_reset_game_is_a_new_game(spec):
 @every_game
 @pytest.mark.parametrize("outside", [-1, 2**40])
 def test_an_action_outside_the_space_changes_no_game(spec, outside):
-    batch = after(spec, copies=2)
+    batch = batch_after(spec, copies=2)
     before, actions = batch.states.copy(), batch.legal[:, :, 0].copy()
     actions[1] = outside
     with pytest.raises(ValueError, match="must be from 0"):
@@ -85,7 +95,7 @@ def test_an_action_outside_the_space_changes_no_game(spec, outside):
 
 @pytest.mark.parametrize(("row", "seat"), [(2, 0), (-1, 0), (0, 2)])
 def test_rows_and_seats_are_checked_before_compiled_code_uses_them(row, seat):
-    batch = after("forest", copies=2)
+    batch = batch_after("forest", copies=2)
     for read in (batch.observe, batch.masks):
         with pytest.raises(IndexError):
             read(np.array([row]), np.array([seat]))

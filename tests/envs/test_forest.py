@@ -1,12 +1,14 @@
+"""Tests of the rules, observations and symmetries of Forest."""
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring.envs import make
-from sparring.envs.forest.rules import LINES_THROUGH
-from sparring.envs.forest.symmetry import IMAGES, canonical, transform
-from support.positions import after
+from sparring.envs.games.forest.rules import LINES_THROUGH
+from sparring.envs.games.forest.symmetry import IMAGES, canonical, transform
+from support.positions import batch_after
 
 LINES = [
     *([4 * row + i for i in range(4)] for row in range(4)),
@@ -26,8 +28,8 @@ def test_the_lines_are_4_rows_4_columns_and_8_diagonals():
 
 
 @given(st.permutations(range(16)))
-def test_any_game_ends_as_a_plain_reading_of_the_rules_says(cells):
-    batch = after("forest")
+def test_any_game_ends_as_a_reference_implementation_says(cells):
+    batch = batch_after("forest")
     for ply, cell in enumerate(cells):
         assert not batch.over[0]
         rewards = batch.step(np.full((1, 2), cell))[0].tolist()
@@ -43,7 +45,7 @@ def test_any_game_ends_as_a_plain_reading_of_the_rules_says(cells):
 
 
 def test_a_wrapping_diagonal_wins():
-    assert after("forest", [1, 0, 6, 2, 11, 3, 12]).scores[0] == 1
+    assert batch_after("forest", [1, 0, 6, 2, 11, 3, 12]).scores[0] == 1
 
 
 def test_each_side_sees_its_own_marks_first():
@@ -75,5 +77,5 @@ def test_128_different_symmetries_keep_the_lines():
 
 @given(st.integers(0, 2**16 - 1), st.integers(0, 2**16 - 1), st.integers(0, 127))
 def test_symmetric_positions_share_a_key(mine, theirs, symmetry):
-    turned = transform(mine, symmetry), transform(theirs, symmetry)
-    assert canonical(*turned) == canonical(mine, theirs)
+    transformed = transform(mine, symmetry), transform(theirs, symmetry)
+    assert canonical(*transformed) == canonical(mine, theirs)

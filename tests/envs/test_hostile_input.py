@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.envs import InputError, make
-from sparring.envs.chess.fen import START
-from sparring.envs.chess.position import KINDS, SIDES
+from sparring.envs.games.chess.fen import START
+from sparring.envs.games.chess.position import PIECE_TYPES, SIDES
 from sparring.envs.registry import GAMES, find_game
-from support.positions import VARIANTS, after
+from support.positions import VARIANTS, batch_after
 
 SCALARS = st.one_of(
     st.integers(-2, 12),
@@ -23,25 +23,25 @@ SCALARS = st.one_of(
 ANYTHING = SCALARS | st.lists(SCALARS, max_size=3) | st.dictionaries(st.text(max_size=3), SCALARS)
 
 
-def play_on(batch, steps, seed=0, wild=0.0):
-    """Step at random, with any action at all for a share `wild` of moves, checking each state."""
+def play_on(batch, steps, seed=0, unmasked=0.0):
+    """Step at random and check each state. A share `unmasked` of the actions ignores the mask."""
     game, generator = batch.game, np.random.default_rng(seed)
     space, rows = game.observation_space, np.arange(len(batch))
     for _ in range(steps):
         shape = batch.legal_counts.shape
-        places = generator.integers(batch.legal_counts.clip(1))
-        legal = np.take_along_axis(batch.legal, places[..., None], axis=2)[..., 0]
+        indices = generator.integers(batch.legal_counts.clip(1))
+        legal = np.take_along_axis(batch.legal, indices[..., None], axis=2)[..., 0]
         anything = generator.integers(game.action_count, size=shape)
         assert np.isfinite(
-            batch.step(np.where(generator.random(shape) < wild, anything, legal))
+            batch.step(np.where(generator.random(shape) < unmasked, anything, legal))
         ).all()
         assert (batch.legal_counts.any(axis=1) == ~batch.over).all()
         assert (batch.legal_counts <= game.most_legal).all()
         for seat in range(game.seats):
-            seen = batch.observe(rows, np.full_like(rows, seat))
-            assert ((space.low <= seen) & (seen <= space.high)).all()
+            observations = batch.observe(rows, np.full_like(rows, seat))
+            assert ((space.low <= observations) & (observations <= space.high)).all()
     if game.name == "chess":
-        boards = batch.states[:, KINDS : SIDES + 2].view(np.uint64)
+        boards = batch.states[:, PIECE_TYPES : SIDES + 2].view(np.uint64)
         occupied = np.bitwise_count(np.bitwise_or.reduce(boards, axis=1))
         assert (np.bitwise_count(boards[:, :6]).sum(axis=1) == occupied).all()
         assert (np.bitwise_count(boards[:, 6:]).sum(axis=1) == occupied).all()
@@ -50,8 +50,8 @@ def play_on(batch, steps, seed=0, wild=0.0):
 
 @pytest.mark.parametrize("spec", VARIANTS)
 def test_any_actions_in_the_space(spec):
-    batch = after(spec, copies=100)
-    play_on(batch, steps=100, wild=0.03)
+    batch = batch_after(spec, copies=100)
+    play_on(batch, steps=100, unmasked=0.03)
     state = batch.states[0]
     assert all(batch.game.action_name(state, action) for action in range(batch.game.action_count))
 
@@ -77,12 +77,12 @@ def test_any_options(name, data):
     keys = st.sampled_from(list(find_game(name).dotted_keys()))
     options = data.draw(st.dictionaries(keys, ANYTHING, min_size=1, max_size=2))
     with contextlib.suppress(InputError):
-        play_on(after(find_game(name, **options), copies=2), steps=5)
+        play_on(batch_after(find_game(name, **options), copies=2), steps=5)
 
 
 @st.composite
 def odd_fens(draw):
-    """Boards that no game could reach, with any rights."""
+    """Generate FENs of boards that no game could reach, with any castling rights."""
     letters = draw(st.sampled_from(["PpPpRrNnBbQq", "Q", "Pp", "Rr"]))
     board = ["1"] * 64
     for square, letter in draw(
@@ -116,5 +116,8 @@ def test_any_fen(fen, options):
         return
     batch = game.batch(np.arange(8))
     written = game.fen_of(batch.states[0])
-    assert (after(find_game(game, fen=written)).states[0, KINDS:] == batch.states[0, KINDS:]).all()
+    assert (
+        batch_after(find_game(game, fen=written)).states[0, PIECE_TYPES:]
+        == batch.states[0, PIECE_TYPES:]
+    ).all()
     play_on(batch, steps=12)

@@ -1,3 +1,5 @@
+"""Tests of the games as environments for RLlib's stock algorithms."""
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ PIECES = {"rules": "king-capture", "encoding": "pieces", "shaping": True, "max_p
 
 
 @pytest.fixture
-def flat():
+def make_flat_env():
     register()
     return lambda name, **options: _global_registry.get(ENV_CREATOR, name)(options)
 
@@ -62,43 +64,47 @@ def test_stock_ppo_trains_and_takes_no_masked_action(name, options, local_ray, t
 
 
 @pytest.mark.parametrize("phase", ["inference", "exploration", "train"])
-def test_the_module_gives_masked_actions_no_chance(flat, phase):
-    env = flat("tetris")
-    seen, info = env.reset(seed=0)
+def test_the_module_gives_masked_actions_zero_probability(make_flat_env, phase):
+    env = make_flat_env("tetris")
+    observation, info = env.reset(seed=0)
     spec = RLModuleSpec(MaskedPPOModule, env.observation_space, env.action_space, model_config={})
-    outputs = getattr(spec.build(), f"forward_{phase}")({Columns.OBS: torch.tensor(seen[None])})
-    chances = outputs[Columns.ACTION_DIST_INPUTS].softmax(dim=1)[0]
-    assert (chances > 0).tolist() == info["action_mask"].tolist()
-    assert not chances.all()
+    outputs = getattr(spec.build(), f"forward_{phase}")(
+        {Columns.OBS: torch.tensor(observation[None])}
+    )
+    probs = outputs[Columns.ACTION_DIST_INPUTS].softmax(dim=1)[0]
+    assert (probs > 0).tolist() == info["action_mask"].tolist()
+    assert not probs.all()
 
 
-def test_an_observation_is_the_scaled_one_and_then_the_mask(flat):
-    seen, info = make("2048").reset(seed=3)
-    env = flat("2048")
+def test_an_observation_is_the_scaled_one_and_then_the_mask(make_flat_env):
+    observation, info = make("2048").reset(seed=3)
+    env = make_flat_env("2048")
     row, _ = env.reset(seed=3)
     assert row in env.observation_space
-    assert row.tolist() == [*seen.ravel() / 255, *info["action_mask"]]
+    assert row.tolist() == [*observation.ravel() / 255, *info["action_mask"]]
 
 
-def test_only_the_mover_sees_the_game_until_both_get_the_result(flat):
-    env = flat("forest")
-    seen, _ = env.reset(seed=0)
+def test_only_the_mover_sees_the_game_until_both_get_the_result(make_flat_env):
+    env = make_flat_env("forest")
+    observations, _ = env.reset(seed=0)
     for ply, cell in enumerate([0, 4, 1, 5, 2, 6, 3]):
-        assert list(seen) == [f"player_{ply % 2}"]
-        seen, rewards, terminations, truncations, infos = env.step(dict.fromkeys(seen, cell))
-    assert list(seen) == ["player_0", "player_1"]
+        assert list(observations) == [f"player_{ply % 2}"]
+        observations, rewards, terminations, truncations, infos = env.step(
+            dict.fromkeys(observations, cell)
+        )
+    assert list(observations) == ["player_0", "player_1"]
     assert rewards == {"player_0": 1, "player_1": -1}
     assert (terminations["__all__"], truncations["__all__"]) == (True, False)
     assert infos["player_1"] == {"ending": "four in a line", "result": -1}
 
 
-def test_both_bets_are_needed(flat):
-    env = flat("betting", chips=3)
+def test_both_bets_are_needed(make_flat_env):
+    env = make_flat_env("betting", chips=3)
     assert env.reset()[0]["player_1"].tolist() == [1, 1, 0, 0, 0, 1, 1, 1, 1]
     with pytest.raises(ValueError, match="An action must be"):
         env.step({"player_0": 1})
 
 
-def test_a_bad_option_is_explained(flat):
+def test_a_bad_option_is_explained(make_flat_env):
     with pytest.raises(InputError, match="Did you mean 'chips'"):
-        flat("betting", chip=3)
+        make_flat_env("betting", chip=3)

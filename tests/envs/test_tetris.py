@@ -1,12 +1,14 @@
+"""Tests of the rules, action masks and rewards of Tetris."""
+
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
 from sparring.envs import make
-from sparring.envs.tetris.pieces import NAMES, SHAPES
-from sparring.envs.tetris.rules import PIECE
+from sparring.envs.games.tetris.pieces import NAMES, SHAPES
+from sparring.envs.games.tetris.rules import PIECE
 from sparring.players import load
-from support.positions import after, relisted, scattered, with_grid
+from support.positions import batch_after, random_positions, refresh_legal_actions, with_grid
 
 
 def drawn(cells):
@@ -14,7 +16,7 @@ def drawn(cells):
 
 
 def mask_of(env):
-    return env.batch.masks(*env.batch.waiting()).reshape(4, -1).astype(int)
+    return env.batch.masks(*env.batch.pending_decisions()).reshape(4, -1).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -44,16 +46,16 @@ def test_the_known_mask():
 
 
 @pytest.mark.parametrize(("lines", "reward"), [(0, 0), (1, 40), (2, 100), (3, 300), (4, 1200)])
-def test_what_lines_pay(lines, reward):
+def test_line_clear_rewards(lines, reward):
     env = with_grid("/".join(["0000", *["0110"] * (4 - lines), *["0111"] * lines]), "I")
-    seen, paid, _, _, info = env.step([0, 0])
-    assert (paid, info["score"], info["lines"]) == (reward, reward, lines)
-    assert drawn(seen["grid"]) == "/".join(["0000"] * (1 + lines) + ["1110"] * (4 - lines))
+    observation, actual_reward, _, _, info = env.step([0, 0])
+    assert (actual_reward, info["score"], info["lines"]) == (reward, reward, lines)
+    assert drawn(observation["grid"]) == "/".join(["0000"] * (1 + lines) + ["1110"] * (4 - lines))
 
 
 def test_lines_that_are_apart_clear_together():
-    seen, paid, *_ = with_grid("0000/0100/0111/0010/0111", "I").step([0, 0])
-    assert (drawn(seen["grid"]), paid) == ("0000/0000/0000/1100/1010", 100)
+    observation, actual_reward, *_ = with_grid("0000/0100/0111/0010/0111", "I").step([0, 0])
+    assert (drawn(observation["grid"]), actual_reward) == ("0000/0000/0000/1100/1010", 100)
 
 
 def test_a_piece_must_fit_before_its_lines_clear():
@@ -64,24 +66,26 @@ def test_a_piece_must_fit_before_its_lines_clear():
 
 @pytest.mark.parametrize("action", [[0, 0], [1, 1]])
 def test_a_masked_action_ends_the_game_with_nothing(action):
-    seen, paid, over, truncated, info = with_grid("0000/0000/0000/1000", "I").step(action)
-    assert (paid, over, truncated, info["ending"]) == (0, True, False, "illegal move")
-    assert seen["grid"].sum() == 1
+    observation, actual_reward, over, truncated, info = with_grid("0000/0000/0000/1000", "I").step(
+        action
+    )
+    assert (actual_reward, over, truncated, info["ending"]) == (0, True, False, "illegal move")
+    assert observation["grid"].sum() == 1
 
 
 def test_a_piece_with_no_place_ends_the_game():
-    seen, paid, over, _, info = with_grid("0010/0010/1010/1010", "I").step([1, 0])
-    assert (paid, over, info["ending"]) == (0, True, "no room")
-    assert not seen["action_mask"].any()
+    observation, actual_reward, over, _, info = with_grid("0010/0010/1010/1010", "I").step([1, 0])
+    assert (actual_reward, over, info["ending"]) == (0, True, "no room")
+    assert not observation["action_mask"].any()
 
 
 def test_the_step_count_rises_to_the_limit_and_stays_in_the_space():
     env, player = make("tetris", num_rows=20), load("dellacherie", "tetris")
     assert env.reset(seed=0)[0]["step_count"] == 0
     for count in range(1, 401):
-        seen, _, over, truncated, info = env.step(player.act(env))
-        assert (seen["step_count"], over, truncated) == (count, False, count == 400)
-        assert seen in env.observation_space
+        observation, _, over, truncated, info = env.step(player.act(env))
+        assert (observation["step_count"], over, truncated) == (count, False, count == 400)
+        assert observation in env.observation_space
     assert info["ending"] == "time limit"
 
 
@@ -92,7 +96,7 @@ def test_without_a_limit_play_goes_on():
 
 
 def test_pieces_are_uniform_and_independent():
-    batch = after("tetris", copies=10_000)
+    batch = batch_after("tetris", copies=10_000)
     first = batch.states[:, PIECE].copy()
     batch.step(np.zeros((len(batch), 1), np.int64))
     assert chisquare(np.bincount(7 * first + batch.states[:, PIECE], minlength=49)).pvalue > 0.01
@@ -117,22 +121,22 @@ def test_jumanji_plays_the_same_game(rows, columns):
         while True:
             give_the_same_piece(timestep.observation)
             env.batch.states[0, :PIECE] = start  # our own piece may have had no room
-            masks = relisted(env).batch.masks(np.array([0]), np.array([0]))
+            masks = refresh_legal_actions(env).batch.masks(np.array([0]), np.array([0]))
             assert (masks.reshape(4, -1) == np.asarray(timestep.observation.action_mask)).all()
             if timestep.last():
                 break
             x, rotation = players[generator.random() < 0.25].act(env)
-            seen, reward, *_ = env.step([x, rotation])
+            observation, reward, *_ = env.step([x, rotation])
             state, timestep = step(state, np.array([rotation, x]))
-            assert (seen["grid"] == np.asarray(timestep.observation.grid)).all()
+            assert (observation["grid"] == np.asarray(timestep.observation.grid)).all()
             assert reward == float(timestep.reward)
             rewards.add(reward)
     assert rewards >= {0, 40, 100}
 
 
 def test_the_last_observation_of_a_batch_fits_the_games_own_space():
-    batch = scattered("tetris:time_limit=3", 3, count=20)
+    batch = random_positions("tetris:time_limit=3", 3, count=20)
     rows = np.flatnonzero(batch.truncated)
-    seen = batch.observe(rows, np.zeros_like(rows))
-    assert set(seen[:, -1]) == {3}
-    assert all(each in batch.game.observation_space for each in seen)
+    observations = batch.observe(rows, np.zeros_like(rows))
+    assert set(observations[:, -1]) == {3}
+    assert all(observation in batch.game.observation_space for observation in observations)

@@ -1,4 +1,4 @@
-"""A wheel of this checkout, unpacked as pip would, which then stands before the checkout."""
+"""A wheel of this checkout, unpacked as pip would, and put ahead of the checkout on the path."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sparring.infra.parcel import FOLDERS
+from sparring.infra.ray.package import FOLDERS
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ("app", *FOLDERS)
@@ -40,7 +40,7 @@ class Installation:
 
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
-    """From a copy, since a build leaves files behind, and would pack those of an earlier one."""
+    """Build the wheel from a copy: a build leaves files behind, and would pack earlier ones."""
     copy = tmp_path_factory.mktemp("source")
     for folder in SOURCES:
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))

@@ -1,4 +1,4 @@
-"""What users install, away from the checkout."""
+"""Tests of the installed wheel, away from the checkout."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import requests
 
-from sparring.infra.parcel import FOLDERS
+from sparring.infra.ray.package import FOLDERS
 from support.runs import SHORT_WORDS
 
 ROOT = Path(__file__).parents[2]
@@ -21,7 +21,7 @@ def blocks(page, language):
 
 @contextlib.contextmanager
 def playing(installed):
-    """Asks the page's server."""
+    """Start `sparring play`, and yield a function that sends it a request."""
     command = ["-m", "sparring", "play", "--port", 0]
     with installed.start(*command) as server, requests.Session() as session:
         session.trust_env = False
@@ -63,14 +63,14 @@ def test_it_trains_rates_and_serves_beside_a_users_own_envs(installed):
 
 
 def test_a_game_is_one_folder_and_one_line(installed):
-    """docs/adding-a-game.md, word for word."""
+    """Follow docs/adding-a-game.md, word for word."""
     additions, games = blocks("adding-a-game.md", "python")
     imports, members = re.split(r"class Stones.*\n.*all that it had", additions)
     rules, line = blocks("compiled-games.md", "python")[0], games.splitlines()[1]
-    (folder := installed.site / "sparring" / "envs" / "stones").mkdir()
+    (folder := installed.site / "sparring" / "envs" / "games" / "stones").mkdir()
     (folder / "__init__.py").touch()
     (folder / "game.py").write_text(imports + rules + members)
-    registry = folder.parent / "registry.py"
+    registry = installed.site / "sparring" / "envs" / "registry.py"
     registry.write_text(registry.read_text().replace("GAMES = {\n", "GAMES = {\n" + line))
 
     for command in blocks("adding-a-game.md", "sh")[0].splitlines():

@@ -1,4 +1,4 @@
-"""Exports, and what goes to MLflow."""
+"""Tests of a store's exports, and of what a tournament logs to MLflow."""
 
 import csv
 import json
@@ -6,10 +6,12 @@ import shutil
 import subprocess
 
 import chess.pgn
+import numpy as np
 import pytest
 from mlflow import MlflowClient
 
-from sparring.infra.tracking import tracking_uri
+from sparring.envs import make
+from sparring.infra.tracking.client import tracking_uri
 from sparring.league import rate, tournament
 from sparring.league.tournaments import launch
 from support.runs import stored_games
@@ -64,6 +66,26 @@ def test_json_has_the_standings_and_every_game(result):
     assert 2 * moves == sum(len(game[-1]) for game in stored_games(result.folder))
 
 
+@pytest.mark.parametrize("game", ["forest", "betting", "2048", "tetris"])
+def test_a_record_plays_again_in_the_games_environment(game, tmp_path):
+    env = make(game)
+    field = ["random", "random,name=other"][: env.game.seats]
+    tournament(game, field, games=4, out=tmp_path, workers=0)
+    for record in json.loads((tmp_path / "results.json").read_text())["records"]:
+        env.reset(seed=record["seed"])
+        moves = record["moves"]
+        if game == "betting":
+            moves = [
+                dict(zip(env.agents, pair, strict=True)) for pair in np.reshape(moves, (-1, 2))
+            ]
+        elif game == "tetris":
+            moves = [divmod(move, 10)[::-1] for move in moves]
+        for move in moves:
+            env.step(move)
+        assert (env.batch.over[0], env.batch.ending(0)) == (True, record["ending"])
+        assert env.batch.scores[0] == record["score"]
+
+
 def test_the_tournament_is_an_mlflow_run(result):
     client = MlflowClient(tracking_uri(result.folder.parent))
     run = client.get_run(result.mlflow_run_id)
@@ -76,16 +98,16 @@ def test_the_tournament_is_an_mlflow_run(result):
 
 
 def test_a_resume_goes_on_in_the_same_mlflow_run(tmp_path):
-    terms = {"out": tmp_path, "workers": 0}
-    first = tournament("tetris", ["random"], games=2, **terms)
-    again = tournament("tetris", ["random"], games=4, resume=True, **terms)
+    options = {"out": tmp_path, "workers": 0}
+    first = tournament("tetris", ["random"], games=2, **options)
+    again = tournament("tetris", ["random"], games=4, resume=True, **options)
     assert again.mlflow_run_id == first.mlflow_run_id
     assert (tmp_path / "games.csv").read_text("utf-8-sig").startswith("player,score,round")
 
 
 def test_a_broken_mlflow_or_too_many_moves_cost_only_a_note(tmp_path, monkeypatch):
     (tmp_path / "mlflow.db").write_text("not a database" * 100)
-    monkeypatch.setattr(launch, "MOST_EXPORTED", 10)
+    monkeypatch.setattr(launch, "MAX_EXPORTED_MOVES", 10)
     result = tournament("forest", ["random", "table"], workers=0, home=tmp_path)
     assert (result.games, result.exports, result.mlflow_run_id) == (100, [], None)
     assert f"sparring export {result.folder}" in result.notes[-2]

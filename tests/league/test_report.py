@@ -1,16 +1,19 @@
-import base64
-import hashlib
+"""The HTML report of a run or a tournament, as parsed and as shown in a browser."""
+
 import json
 import re
 import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pytest
 
 from sparring.league import tournament
-from sparring.league.report.charts import Curve, chart
-from sparring.league.report.cross_table import MOST_SHOWN
+from sparring.league.report.charts import Curve, chart, loss_axes
+from sparring.league.report.rendering import percent
+from sparring.league.report.sections import sample_games
+from sparring.league.report.sections.cross_table import MAX_SHOWN
+from sparring.league.report.sections.search_curves import LossRate
+from sparring.league.store.database import Store
 from support.runs import stored_games
 
 HOSTILE = '<script>alert("x")</script> $\\frac$ & \'; DROP TABLE games'
@@ -67,7 +70,28 @@ def test_the_page_shows_the_standings_and_names_stay_text(tmp_path):
 
 def test_names_stay_text_in_a_chart():
     name = "<b>$\\frac$</b>"
-    assert Page(chart("Elo", [Curve([0], [5], name=name)], {name: 5})).texts.count(name) == 2
+    assert Page(chart("Elo", [Curve([0], [5], name=name)], {name: 5})).texts.count(name) == 3
+
+
+def test_a_chart_tells_long_names_and_many_curves_apart():
+    long = {f"{letter}/{'x' * 30}": level for level, letter in enumerate("ab")}
+    page = Page(chart("Elo", [Curve([0], [5], name=str(n)) for n in range(20)], long))
+    assert {"[1]", "[2]", f"[1] a/{'x' * 30}", f"[2] b/{'x' * 30}"} <= set(page.texts)
+    assert len({style for style in page.values("style") if "--colour" in style}) == 20
+
+
+@pytest.mark.parametrize(
+    ("counts", "labels"),
+    [((20, 70), ["20", "70"]), ((0, 1, 998, 999, 1000), ["none", "1k"])],
+)
+def test_the_simulations_axis_names_counts_that_were_played(counts, labels):
+    axes = loss_axes((2, 2), {"search": [LossRate(count, 1, 10) for count in counts]})
+    assert [label.get_text() for label in axes.get_xticklabels()] == labels
+
+
+def test_a_share_is_never_rounded_to_all_or_none():
+    shares = [percent(share) for share in (0, 0.004, 0.5, 0.996, 1)]
+    assert shares == ["0%", "<1%", "50%", ">99%", "100%"]
 
 
 def test_equals_are_too_close_to_call(tmp_path):
@@ -87,28 +111,68 @@ def test_seats_endings_and_sample_games_agree_with_the_store(tmp_path):
         assert "".join(marks) == ("XO" * 8)[: len(game["moves"])]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_in_a_browser_the_table_sorts_and_a_game_steps(tmp_path):
-    field = ["random,name=b", "mcts:9,name=c", "mcts:2,name=a"]
-    result = tournament("chess", field, games=2, max_plies=9, out=tmp_path / "out", workers=0)
-    clicks = """for (const s of [".standings th.name button", "[data-step='-1']"])
-        document.querySelector(s).click();"""
-    digest = base64.b64encode(hashlib.sha256(clicks.encode()).digest()).decode()
-    html = result.report.read_text().replace("script-src", f"script-src 'sha256-{digest}'")
-    (tmp_path / "page.html").write_text(f"{html}<script>{clicks}</script>")
+@pytest.fixture(scope="module")
+def tab():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}", *offline]
-    shown = subprocess.check_output([*command, "--dump-dom", tmp_path / "page.html"], text=True)
-    assert re.findall(r'scope="row" title="(.)"', shown)[:3] == ["a", "b", "c"]
-    assert f'"current">{Page(html).games[0]["moves"][7]}<' in shown
-    assert shown.count("--length: ") - html.count("--length: ") == 64
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=offline).new_page()
+
+
+def test_in_a_browser_the_table_sorts_and_a_game_steps(tab, tmp_path):
+    field = ["random,name=b", "mcts:9,name=c", "mcts:2,name=a"]
+    result = tournament("chess", field, games=2, max_plies=9, out=tmp_path, workers=0)
+    tab.goto(result.report.as_uri())
+    tab.click(".standings th.name button")
+    tab.click("[data-step='-1']")
+    assert tab.locator(".standings tbody .name").all_inner_texts() == ["a", "b", "c"]
+    assert tab.inner_text(".current") == Page(result.report.read_text()).games[0]["moves"][7]
+    assert tab.locator(".board div:not(.margin)").count() == 64
+
+
+def test_the_viewer_says_what_it_leaves_out_and_survives_back(tab, tmp_path, monkeypatch):
+    monkeypatch.setattr(sample_games, "MAX_MOVES", 20)
+    result = tournament("2048", ["random"], games=3, out=tmp_path, workers=0)
+    games = Page(result.report.read_text()).games
+    tab.goto(result.report.as_uri())
+    tab.select_option("select", index=2)
+    with Store(tmp_path) as store:
+        length = len(min(store.games(), key=lambda game: game.score).moves)
+    assert f"Only the last 20 of its {length} moves" in tab.inner_text(".caption")
+    tab.goto("about:blank")
+    tab.go_back()
+    chosen = games[tab.eval_on_selector("select", "choice => choice.selectedIndex")]
+    assert tab.locator(".moves span").all_inner_texts() == chosen["moves"]
+    assert tab.inner_text(".caption").startswith(chosen["title"])
+
+
+@pytest.mark.parametrize("width", [320, 1200])
+def test_no_number_or_name_is_cut_and_a_wide_table_says_that_it_scrolls(tab, tmp_path, width):
+    names = [f"{'experiment' * 8}{number}" for number in range(7)]
+    field = [f"random,name={name}" for name in names]
+    result = tournament("forest", field, games=4, out=tmp_path, workers=0)
+    tab.set_viewport_size({"width": width, "height": 700})
+    tab.goto(result.report.as_uri())
+    is_cut = (
+        "e => e.scrollWidth > e.clientWidth + 1 || e.getBoundingClientRect().right > innerWidth"
+    )
+    parts = "html, .name, figcaption b, .standings td[data-label]"
+    assert not tab.eval_on_selector_all(parts, f"all => all.filter({is_cut}).length")
+    for label in ("95% interval", "Won", "Drawn", "Lost"):
+        assert tab.locator(f"[data-label='{label}']:visible").count() == 7
+    tab.click(".cross td[title]")
+    assert re.search(r"against .*: won \d", tab.inner_text(".detail"))
+    assert ("scrolls sideways" in tab.inner_text("#cross-table")) == (width == 320)
 
 
 def test_a_large_cross_table_is_thinned_and_says_so(tmp_path):
     players = [f"random,name=p{number}" for number in range(30)]
     html = tournament("forest", players, games=2, out=tmp_path, workers=0).report.read_text()
-    assert f"Shown are {MOST_SHOWN} of the 30 players" in html
-    assert html.count("--lean: ") == MOST_SHOWN * (MOST_SHOWN - 1)
+    assert f"Shown are {MAX_SHOWN} of the 30 players" in html
+    assert html.count("--lean: ") == MAX_SHOWN * (MAX_SHOWN - 1)
 
 
 def test_a_betting_report_has_exploitability_and_the_opening_mix(tmp_path):

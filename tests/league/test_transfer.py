@@ -1,15 +1,17 @@
+"""Moving a run's folder between machines."""
+
 import zipfile
 
 import pytest
 
 from sparring.envs import InputError
-from sparring.league.folders import files_in, sole_writer
-from sparring.league.transfer import pack, receiving, unpack
+from sparring.league.store.folders import files_in, lock_folder
+from sparring.league.store.transfer import pack, staging_folder, unpack
 from support.runs import stored_games
 
 
 def deliver(archive, folder, force=False):
-    with receiving(folder, force) as staged:
+    with staging_folder(folder, force) as staged:
         unpack(archive, staged)
 
 
@@ -23,7 +25,7 @@ def test_a_run_arrives_whole_and_replaces_nothing_unasked(home, tmp_path):
     (copy / "mine.txt").touch()
     with pytest.raises(InputError, match="Add --force"):
         deliver(archive, copy)
-    with sole_writer(copy), pytest.raises(InputError, match="Another process"):
+    with lock_folder(copy), pytest.raises(InputError, match="Another process"):
         deliver(archive, copy, force=True)
     with pytest.raises(InputError, match="is not a run"):
         deliver(archive, home / "mlflow-artifacts", force=True)

@@ -1,4 +1,4 @@
-"""Tables, their stored form and expectimax, each against a plain version."""
+"""Tests of n-tuple tables, their sparse storage and expectimax, against plain implementations."""
 
 import dataclasses
 import pickle
@@ -9,14 +9,14 @@ import pytest
 from sparring.envs import InputError, make
 from sparring.envs.registry import find_game
 from sparring.envs.state import MOVERS
-from sparring.league.matches import Block, play_block
+from sparring.league.matches.blocks import Block, play_block
 from sparring.players import load
 from sparring.players.afterstates import expectimax
 from sparring.players.afterstates.moves import moves_from
 from sparring.players.afterstates.sparse import pack, unpack
 from sparring.players.afterstates.tuples import Lookups, Tables, count_entries, table_values
-from sparring.players.architecture import Architecture
-from sparring.players.snapshot import Snapshot
+from sparring.players.snapshots.architecture import Architecture
+from sparring.players.snapshots.snapshot import Kind, Snapshot
 
 GAME = find_game("2048:rules=standard")
 TUPLES = (0, 1, 2, 3), (4, 5, 6), (0, 1, 4, 5), (5,), (1, 2, 5)  # 40 lookups: over one group
@@ -31,19 +31,21 @@ def tables(game=GAME, tuples=TUPLES):
 def stored(tmp_path):
     weights = pack(tables().weights) | {"offset": np.array(5, np.float32)}
     network = Architecture(kind="tuples", tuples=TUPLES)
-    Snapshot(GAME, network, 0, 0, False, weights, depth=1).write(tmp_path / "t.safetensors")
+    Snapshot(GAME, network, 0, 0, False, weights, kind=Kind.AFTERSTATE, depth=1).write(
+        tmp_path / "t.safetensors"
+    )
     return tmp_path / "t.safetensors"
 
 
 def test_every_combination_of_a_tuple_has_an_entry_of_its_own():
     game, tuples = find_game("tetris"), ((0, 1), (45, 12, 3))  # of 11, 11 and of 2, 4, 11 levels
-    own = tables(game, tuples)._replace(offset=0.0)
-    own.weights[:] = np.arange(len(own.weights))
+    network = tables(game, tuples)._replace(offset=0.0)
+    network.weights[:] = np.arange(len(network.weights))
     for index, cells in enumerate(tuples):
         combinations = np.array(list(np.ndindex(*game.afterstates.levels[list(cells)])))
         features = np.zeros((len(combinations), len(game.afterstates.levels)), np.uint8)
         features[:, list(cells)] = combinations
-        entries = table_values(own, features) - (0 if index else 12 * 12)
+        entries = table_values(network, features) - (0 if index else 12 * 12)
         assert len(set(entries)) == len(combinations)
         assert (entries.min(), entries.max() < (144, 144 + 192)[index]) == (144 * index, True)
 
@@ -68,39 +70,41 @@ def plain_expectimax(game, values, state, depth):
     moves = moves_from(halves, state[None], game.most_legal, len(levels))
     if depth == 1:
         return moves.points + values(moves.features)
-    merits = moves.points.copy()
-    for place, action in enumerate(moves.actions):
+    q_values = moves.points.copy()
+    for index, action in enumerate(moves.actions):
         for outcome in range(most_outcomes):
-            chance = halves.reveal(after := state.copy(), action, outcome)
-            if chance and after[MOVERS]:
-                merits[place] += (
-                    0.9 * chance * plain_expectimax(game, values, after, depth - 1).max()
+            prob = halves.reveal(after := state.copy(), action, outcome)
+            if prob and after[MOVERS]:
+                q_values[index] += (
+                    0.9 * prob * plain_expectimax(game, values, after, depth - 1).max()
                 )
-    return merits
+    return q_values
 
 
 @pytest.mark.parametrize(
     ("spec", "depth"), [("2048:rules=standard", 3), ("2048", 2), ("tetris", 2)]
 )
-def test_expectimax_is_exact_for_the_moves_that_it_follows(spec, depth, monkeypatch):
+def test_expectimax_is_exact_for_the_moves_that_it_expands(spec, depth, monkeypatch):
     game = find_game(spec)
     batch = game.batch(np.arange(3))
-    batch.wander(np.arange(3), np.array([60, 90, 400]), np.arange(3))  # the last is about to end
+    batch.play_random_moves(
+        np.arange(3), np.array([60, 90, 400]), np.arange(3)
+    )  # the last is about to end
 
     def values(features):
         return np.sin(features @ np.arange(features.shape[1])) * 50
 
     monkeypatch.setattr(expectimax, "WIDTH", 4)
-    monkeypatch.setattr(expectimax, "MOVES_AT_ONCE", 100)
+    monkeypatch.setattr(expectimax, "MAX_BATCH_MOVES", 100)
     search = expectimax.Expectimax(game, values, 0.9)
-    moves, merits = search.merits(batch.states, depth)
+    moves, q_values = search.q_values(batch.states, depth)
     exact = np.concatenate([plain_expectimax(game, values, s, depth) for s in batch.states])
-    at_a_glance = search.merits(batch.states, 1)[1]
-    for own in map(slice, moves.starts, moves.starts[1:]):
-        followed = np.isfinite(merits[own])
-        assert followed.sum() == min(len(followed), expectimax.WIDTH_AT_ROOT)
-        assert at_a_glance[own][followed].min() >= at_a_glance[own][~followed].max(initial=-99)
-        assert merits[own][followed] == pytest.approx(exact[own][followed])
+    one_step = search.q_values(batch.states, 1)[1]
+    for span in map(slice, moves.starts, moves.starts[1:]):
+        expanded = np.isfinite(q_values[span])
+        assert expanded.sum() == min(len(expanded), expectimax.WIDTH_AT_ROOT)
+        assert one_step[span][expanded].min() >= one_step[span][~expanded].max(initial=-99)
+        assert q_values[span][expanded] == pytest.approx(exact[span][expanded])
 
 
 def test_games_do_not_depend_on_their_batch_or_process(stored):

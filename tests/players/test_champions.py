@@ -1,13 +1,15 @@
+"""Tests of the shipped champions: their files, their strength and their options."""
+
 import pytest
 
 from sparring.envs import InputError, make
 from sparring.league import tournament
 from sparring.league.evaluation import evaluate
 from sparring.players import load
-from sparring.players.champions import FOLDER, MAX_BYTES, crowned
-from sparring.players.snapshot import Snapshot
-from sparring.players.solved import grade
-from sparring.trainers.recipes import read_recipe
+from sparring.players.champions import FOLDER, MAX_BYTES, champion_games
+from sparring.players.snapshots.snapshot import Snapshot
+from sparring.players.solvers import grade
+from sparring.trainers.config.files import read_config
 
 
 @pytest.mark.parametrize("name", ["2048", "betting", "chess", "forest", "tetris"])
@@ -15,8 +17,8 @@ def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
     program, command, config, *rest = snapshot.command.split()
     assert (program, command, rest) == ("sparring", "train", ["--seed", str(snapshot.seed)])
-    assert (read_recipe(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
-    assert (name in crowned(), path.stat().st_size <= MAX_BYTES) == (True, True)
+    assert (read_config(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
+    assert (name in champion_games(), path.stat().st_size <= MAX_BYTES) == (True, True)
 
 
 def test_the_champions_are_as_good_as_the_manual_says():

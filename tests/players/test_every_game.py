@@ -5,9 +5,9 @@ import pytest
 
 from sparring.envs import InputError, make
 from sparring.envs.registry import GAMES
-from sparring.envs.state import CHANCE
+from sparring.envs.state import RNG_STATE
 from sparring.players import load
-from support.positions import after, from_fen, scattered, step_with, turns_of
+from support.positions import batch_after, from_fen, random_positions, step_with, turns_of
 
 SHAPED = "chess:rules=king-capture,encoding=pieces,invalid=penalise,shaping=true"
 
@@ -19,7 +19,7 @@ def test_act_plays_a_whole_game_legally(game, spec):
     env.reset(seed=0)
     batch = env.batch
     while not batch.over[0]:
-        before, seats = batch.states.copy(), batch.waiting()[1]
+        before, seats = batch.states.copy(), batch.pending_decisions()[1]
         if env.game.simultaneous:
             action = {agent: player.act(env, agent) for agent in env.agents}
         else:
@@ -32,9 +32,9 @@ def test_act_plays_a_whole_game_legally(game, spec):
 
 @pytest.mark.parametrize("game", ["2048", "tetris"])
 def test_search_does_not_see_the_future_draws(game):
-    batch, player = scattered(game, 3, count=30), load("mcts:50", game)
+    batch, player = random_positions(game, 3, count=30), load("mcts:50", game)
     before = player.choose(turns_of(batch))
-    batch.states[:, CHANCE] += 12345
+    batch.states[:, RNG_STATE] += 12345
     assert (player.choose(turns_of(batch)) == before).all()
     assert (player.choose(turns_of(batch, seed=1)) != before).any()
 
@@ -54,7 +54,7 @@ def test_a_bet_does_not_depend_on_the_other_one(spec):
 def test_search_outscores_random_play(game):
     means = []
     for spec in ("random", "mcts:60"):
-        batch, player = after(game, copies=10), load(spec, game)
+        batch, player = batch_after(game, copies=10), load(spec, game)
         while not batch.over.all():
             step_with(player, batch)
         means.append(batch.scores.mean())

@@ -1,14 +1,17 @@
+"""The solution of Forest, and the optimal-move rate."""
+
 import numpy as np
 import pytest
 
-from sparring.envs.compiled_batch import CompiledBatch
-from sparring.envs.forest.rules import MARKS
-from sparring.envs.forest.symmetry import canonical
+from sparring.envs.compiled.game import CompiledBatch
+from sparring.envs.games.forest.rules import MARKS
+from sparring.envs.games.forest.symmetry import canonical
 from sparring.envs.registry import find_game
 from sparring.players import load
-from sparring.players.solved import grade, solve
-from sparring.players.solved.forest import MERIT, OVER
-from support.positions import after, turns_of
+from sparring.players.player import Player
+from sparring.players.solvers import grade, grade_with_notes, solve
+from sparring.players.solvers.forest import OVER, VALUE
+from support.positions import batch_after, turns_of
 
 
 @pytest.fixture(scope="module")
@@ -17,22 +20,39 @@ def solution():
 
 
 def test_the_known_counts(solution):
-    merits, over = solution.classes[:, MERIT], solution.classes[:, OVER]
+    values, over = solution.classes[:, VALUE], solution.classes[:, OVER]
     assert (solution.states, over.sum(), (over == 0).sum()) == (77_763, 8_310, 69_453)
-    assert [(merits > 0).sum(), (merits == 0).sum(), (merits < 0).sum()] == [34_110, 28_976, 14_677]
+    assert [(values > 0).sum(), (values == 0).sum(), (values < 0).sum()] == [34_110, 28_976, 14_677]
     assert len(solution.decisive[0]) == 50_333
 
 
 def test_the_game_and_every_position_after_two_moves_is_a_draw(solution):
     assert solution.value == 0
     for first in range(16):
-        replies = solution.merits(after("forest", [first]).states)[0]
+        replies = solution.q_values(batch_after("forest", [first]).states)[0]
         assert not np.delete(replies, first).any()
 
 
 def test_the_known_optimal_move_rates():
     assert grade(load("random", "forest"))["optimal_move_rate"] == pytest.approx(0.3174, abs=5e-5)
     assert grade(load("table", "forest"))["optimal_move_rate"] == pytest.approx(1)
+
+
+def test_only_a_player_whose_moves_vary_gets_an_estimate():
+    class Uniform(Player):
+        def choose(self, turns):
+            return load("random", "forest").choose(turns)
+
+    class First(Player):
+        def choose(self, turns):
+            return turns.masks.argmax(axis=1)
+
+    metrics, (note,) = grade_with_notes(Uniform(find_game("forest")))
+    rate, low, high = (metrics[f"optimal_move_rate{end}"] for end in ("", "_low", "_high"))
+    assert rate - 0.005 < low < 0.31735 < high < rate + 0.005
+    assert "is an estimate" in note
+    metrics, notes = grade_with_notes(First(find_game("forest")))
+    assert (list(metrics), notes) == (["optimal_move_rate"], [])
 
 
 def test_graded_positions_are_real_and_face_every_way(solution):
@@ -45,7 +65,7 @@ def test_graded_positions_are_real_and_face_every_way(solution):
 @pytest.mark.parametrize("seat", [0, 1])
 def test_the_table_loses_to_no_line_of_play(seat):
     """Follow every move of the opponent, and every move that the table might choose."""
-    table, batch = load("table", "forest"), after("forest")
+    table, batch = load("table", "forest"), batch_after("forest")
     while len(batch):
         turns = turns_of(batch)
         rows, moves = np.nonzero(table.policy(turns) if turns.seats[0] == seat else turns.masks)
@@ -60,9 +80,9 @@ def test_the_table_loses_to_no_line_of_play(seat):
 
 def test_the_table_takes_the_quickest_win(solution):
     turns, _ = solution.decisive
-    merits = solution.merits(turns.states)
-    at_once = merits == 16 - turns.batch.steps[:, None]
-    has_choice = at_once.any(axis=1) & ((merits > 0) & ~at_once).any(axis=1)
+    q_values = solution.q_values(turns.states)
+    at_once = q_values == 16 - turns.batch.steps[:, None]
+    has_choice = at_once.any(axis=1) & ((q_values > 0) & ~at_once).any(axis=1)
     assert has_choice.sum() > 1000
     batch = CompiledBatch(turns.batch.game, turns.states[has_choice])
     moves = load("table", "forest").choose(turns_of(batch))
@@ -71,5 +91,5 @@ def test_the_table_takes_the_quickest_win(solution):
 
 
 def test_the_table_varies_among_equal_moves():
-    moves = load("table", "forest").choose(turns_of(after("forest", copies=1600)))
+    moves = load("table", "forest").choose(turns_of(batch_after("forest", copies=1600)))
     assert np.bincount(moves, minlength=16).min() > 60

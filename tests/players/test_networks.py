@@ -1,13 +1,15 @@
+"""Tests of the network architectures, their input encodings, and bf16."""
+
 import numpy as np
 import pytest
 import torch
 
 from sparring.envs.registry import find_game
 from sparring.players import load
-from sparring.players.architecture import Architecture
 from sparring.players.networks.network import Network
-from sparring.players.networks.player import restore
-from support.positions import after, scattered, turns_of
+from sparring.players.snapshots.architecture import Architecture
+from sparring.players.snapshots.network_player import load_evaluator
+from support.positions import batch_after, random_positions, turns_of
 from support.runs import untrained
 
 NETWORKS = [
@@ -23,7 +25,10 @@ NETWORKS = [
 @pytest.mark.parametrize(("game", "network"), NETWORKS)
 def test_every_kind_is_stored_and_plays_legal_moves_whatever_its_batch(game, network, tmp_path):
     untrained(game, sample=True, **network).write(tmp_path / "net.safetensors")
-    player, turns = load(tmp_path / "net.safetensors", game), turns_of(scattered(game, 3, count=20))
+    player, turns = (
+        load(tmp_path / "net.safetensors", game),
+        turns_of(random_positions(game, 3, count=20)),
+    )
     policy = player.policy(turns)
     assert ((policy > 0) == turns.masks).all()
     assert turns.masks[np.arange(len(turns)), player.choose(turns)].all()
@@ -32,14 +37,16 @@ def test_every_kind_is_stored_and_plays_legal_moves_whatever_its_batch(game, net
 
 @pytest.mark.parametrize(("game", "network"), NETWORKS)
 def test_bf16_changes_outputs_and_gradients_only_by_rounding(game, network):
-    exact, rounded = (restore(find_game(game), untrained(game, **network)) for _ in range(2))
-    rounded.multiply_in_bf16()
-    turns, found = turns_of(scattered(game, 3, count=64)), []
+    exact, rounded = (
+        load_evaluator(find_game(game), untrained(game, **network)).network for _ in range(2)
+    )
+    rounded.autocast_to_bf16()
+    turns, found = turns_of(random_positions(game, 3, count=64)), []
     legal = torch.from_numpy(turns.legal)
-    for own in (exact, rounded):
-        logits, values = own(torch.from_numpy(turns.observations), legal)
+    for model in (exact, rounded):
+        logits, values = model(torch.from_numpy(turns.observations), legal)
         (values.square().mean() - logits.log_softmax(dim=1)[:, 0].mean()).backward()
-        gradient = torch.cat([weights.grad.flatten() for weights in own.parameters()])
+        gradient = torch.cat([weights.grad.flatten() for weights in model.parameters()])
         found.append((logits[legal >= 0], values, gradient))
     for precise, rough in zip(*found, strict=True):
         assert rough.dtype == torch.float32
@@ -50,7 +57,7 @@ def test_bf16_changes_outputs_and_gradients_only_by_rounding(game, network):
 
 def test_the_quick_convolution_is_a_convolution():
     architecture = Architecture(kind="conv", kernels=[(2, 3)], channels=5)
-    body = Network(find_game("2048"), architecture).policies[0].body
+    body = Network.for_game(find_game("2048"), architecture).policies[0].body
     boards, actions, (layer,) = torch.rand(3, 4, 4, 16), torch.arange(4).repeat(3, 1), body.filters
     kernel = layer.weight.view(5, 2, 3, 16).movedim(3, 1)
     features = torch.nn.functional.conv2d(boards.movedim(3, 1), kernel, layer.bias).relu()
@@ -60,17 +67,17 @@ def test_the_quick_convolution_is_a_convolution():
 
 @pytest.mark.parametrize("opening", [0, 1], ids=["white", "black"])
 def test_a_chess_actions_cells_are_those_of_the_observed_board(opening):
-    turns = turns_of(scattered("chess", 30 + opening, count=20))
+    turns = turns_of(random_positions("chess", 30 + opening, count=20))
     rows, actions = np.nonzero(turns.masks)
-    own = turns.observations[..., :6].any(axis=-1).reshape(len(turns), 64)
+    mover_pieces = turns.observations[..., :6].any(axis=-1).reshape(len(turns), 64)
     sources, targets = turns.batch.game.action_cells[actions].T
-    assert own[rows, sources].all()
-    assert not own[rows, targets].any()
+    assert mover_pieces[rows, sources].all()
+    assert not mover_pieces[rows, targets].any()
 
 
 def test_random_betting_starts_cover_the_states_that_play_can_reach():
     states = turns_of(
-        after("betting:random_starts=0.5,chips=3,matches=3", copies=4000)
+        batch_after("betting:random_starts=0.5,chips=3,matches=3", copies=4000)
     ).observations
     *_, won, lost, played = states.T
     assert np.mean(played == 0) == pytest.approx(0.5 + 0.5 / 3, abs=0.03)
@@ -80,7 +87,7 @@ def test_random_betting_starts_cover_the_states_that_play_can_reach():
 
 def test_one_hot_flags_exactly_one_value_of_each_number():
     game = find_game("betting:chips=49,matches=7")
-    network, fed = Network(game, Architecture(one_hot=True)), []
+    network, fed = Network.for_game(game, Architecture(one_hot=True)), []
     network.policies[0].body.dense.layers[0].register_forward_pre_hook(lambda _, x: fed.extend(x))
     seen = torch.arange(50, dtype=torch.int32)[:, None] % torch.tensor([50, 50, 8, 8, 8]).int()
     network(seen, torch.zeros(50, 1, dtype=torch.int32))

@@ -1,4 +1,4 @@
-"""The evaluation against torch's, and the search on positions whose answers are known."""
+"""Tests of the chess engine: its NNUE against torch's, and its search on known positions."""
 
 import dataclasses
 import pickle
@@ -10,26 +10,26 @@ import pytest
 import torch
 
 from sparring.envs import InputError
-from sparring.envs.chess.moves import MOST_MOVES, generate, generate_noisy
-from sparring.envs.chess.position import make
+from sparring.envs.games.chess.moves import MAX_MOVES, generate, generate_noisy
+from sparring.envs.games.chess.position import do_move
 from sparring.envs.registry import find_game
-from sparring.league.matches import Block, play_block
+from sparring.league.matches.blocks import Block, play_block
 from sparring.players import load
-from sparring.players.networks.network import no_actions
-from sparring.players.networks.player import restore
-from sparring.players.nnue.evaluation import (
+from sparring.players.engines.nnue.evaluation import (
     SCALE,
-    Evaluator,
+    NNUEWeights,
     evaluate,
     packed_boards,
     packed_views,
     refresh,
     update,
 )
-from sparring.players.nnue.frames import MATE
-from sparring.players.nnue.ordering import loses_exchange
-from sparring.players.nnue.player import AlphaBetaPlayer
-from sparring.uci.commands import Position, packed, unpacked
+from sparring.players.engines.nnue.ordering import see_is_negative
+from sparring.players.engines.nnue.player import AlphaBetaPlayer
+from sparring.players.engines.nnue.state import MATE
+from sparring.players.networks.network import no_actions
+from sparring.players.snapshots.network_player import load_evaluator
+from sparring.uci.commands import Position, decode_move, encode_move
 from support.runs import python, untrained
 
 CHESS = find_game("chess")
@@ -38,14 +38,14 @@ BUSY = "r3k2r/1P2qpb1/bn2pnp1/2pPN3/1p2P3/2N2Q1p/P1PBBPPP/R3K2R w KQkq c6 0 1"  
 
 @pytest.fixture(scope="module")
 def snapshot():
-    """Of random weights, all of which matter."""
-    own, random = untrained("chess", kind="nnue", hidden=(16,)), np.random.default_rng(0)
+    """Return a snapshot with random weights, all of which matter."""
+    base, random = untrained("chess", kind="nnue", hidden=(16,)), np.random.default_rng(0)
     weights = {
         name: array
         + np.float32(0.1) * ("body" in name) * random.normal(size=array.shape).astype("f")
-        for name, array in own.weights.items()
+        for name, array in base.weights.items()
     }
-    return dataclasses.replace(own, weights=weights, nodes=300)
+    return dataclasses.replace(base, weights=weights, nodes=300)
 
 
 def state_of(fen, moves=""):
@@ -54,41 +54,47 @@ def state_of(fen, moves=""):
 
 def best(player, fen, moves="", **limits):
     line = player.analyse(player.prepare(state_of(fen, moves)), **{"depth": 7} | limits)
-    return [unpacked(move).uci() for move in line.moves], line.score
+    return [decode_move(move).uci() for move in line.moves], line.score
 
 
 def score_of(net, state):
-    refresh(net, state, sums := np.empty_like(net.biases))
-    return evaluate(net, state, sums)
+    refresh(net, state, accumulator := np.empty_like(net.biases))
+    return evaluate(net, state, accumulator)
 
 
 def test_the_search_sees_what_torch_learned_from_either_side(snapshot):
-    batch, net = CHESS.batch(np.arange(20)), Evaluator.of(snapshot.weights, 16)
-    batch.wander(np.arange(20), np.arange(20) * 7, np.arange(20))
+    batch, net = CHESS.batch(np.arange(20)), NNUEWeights.of(snapshot.weights, 16)
+    batch.play_random_moves(np.arange(20), np.arange(20) * 7, np.arange(20))
     views = packed_views(packed_boards(batch.states))
     inputs = np.unpackbits(views.reshape(20, 2, -1), axis=2, bitorder="little")
     with torch.no_grad():
-        _, values = restore(CHESS, snapshot)(torch.tensor(inputs), torch.tensor(no_actions(20)))
+        _, values = load_evaluator(CHESS, snapshot).network(
+            torch.tensor(inputs), torch.tensor(no_actions(20))
+        )
     scores = [score_of(net, state) for state in batch.states]
     assert (np.ptp(scores) > 100, scores) == (True, pytest.approx(SCALE * values.numpy(), abs=1.01))
-    twins = [state_of(chess.Board(CHESS.fen_of(state)).mirror().fen()) for state in batch.states]
-    assert [score_of(net, twin) for twin in twins] == pytest.approx(scores, abs=1)
+    mirrored = [state_of(chess.Board(CHESS.fen_of(state)).mirror().fen()) for state in batch.states]
+    assert [score_of(net, state) for state in mirrored] == pytest.approx(scores, abs=1)
 
 
 @pytest.mark.parametrize("fen", [BUSY, chess.Board(BUSY).mirror().fen()])
-def test_updating_the_sums_gives_what_starting_afresh_does(snapshot, fen):
-    net, state, moves = Evaluator.of(snapshot.weights, 16), state_of(fen), np.zeros(MOST_MOVES, int)
-    earlier, sums, fresh = np.empty((3, 32), np.float32)
+def test_an_incremental_update_matches_a_refresh(snapshot, fen):
+    net, state, moves = (
+        NNUEWeights.of(snapshot.weights, 16),
+        state_of(fen),
+        np.zeros(MAX_MOVES, int),
+    )
+    earlier, accumulator, fresh = np.empty((3, 32), np.float32)
     refresh(net, state, earlier)
     for move in moves[: generate(state, moves)]:
-        make(after := state.copy(), move)
-        update(net, state, after, earlier, sums)
+        do_move(after := state.copy(), move)
+        update(net, state, after, earlier, accumulator)
         refresh(net, after, fresh)
-        assert sums == pytest.approx(fresh, abs=1e-5)
+        assert accumulator == pytest.approx(fresh, abs=1e-5)
 
 
 def test_a_position_and_its_mirror_image_score_alike(snapshot):
-    net, board = Evaluator.of(snapshot.weights, 16), chess.Board(BUSY.replace("KQkq c6", "- -"))
+    net, board = NNUEWeights.of(snapshot.weights, 16), chess.Board(BUSY.replace("KQkq c6", "- -"))
     image = board.transform(chess.flip_horizontal)
     assert score_of(net, state_of(image.fen())) == pytest.approx(
         score_of(net, state_of(board.fen())), abs=1
@@ -96,11 +102,11 @@ def test_a_position_and_its_mirror_image_score_alike(snapshot):
 
 
 def test_the_noisy_moves_are_the_captures_and_promotions():
-    batch, moves = CHESS.batch(np.arange(200)), np.zeros(MOST_MOVES, int)
-    batch.wander(np.arange(200), np.arange(200), np.arange(200))
+    batch, moves = CHESS.batch(np.arange(200)), np.zeros(MAX_MOVES, int)
+    batch.play_random_moves(np.arange(200), np.arange(200), np.arange(200))
     for state in [state_of(BUSY), *batch.states]:
         board = chess.Board(CHESS.fen_of(state))
-        wanted = [packed(m) for m in board.legal_moves if board.is_capture(m) or m.promotion]
+        wanted = [encode_move(m) for m in board.legal_moves if board.is_capture(m) or m.promotion]
         assert sorted(moves[: generate_noisy(state, moves)]) == sorted(wanted)
 
 
@@ -116,9 +122,10 @@ def test_the_noisy_moves_are_the_captures_and_promotions():
         ("4k3/8/4p3/8/8/8/3R4/4K3", "d2d5", True),  # a quiet move into a pawn's reach
     ],
 )
-def test_an_exchange_is_played_out(pieces, move, loses):
+def test_static_exchange_evaluation(pieces, move, loses):
     assert (
-        loses_exchange(state_of(f"{pieces} w - - 0 1"), packed(chess.Move.from_uci(move))) == loses
+        see_is_negative(state_of(f"{pieces} w - - 0 1"), encode_move(chess.Move.from_uci(move)))
+        == loses
     )
 
 
@@ -165,10 +172,10 @@ def test_limits_and_stop_end_a_search_with_a_legal_move(snapshot):
     line = player.analyse(player.prepare(state_of(BUSY)), nodes=50_000)
     assert 50_000 <= line.nodes < 55_000
     assert player.analyse(player.prepare(state_of(BUSY)), depth=3).depth == 3
-    assert unpacked(player.analyse(player.prepare(state_of(BUSY)), seconds=0).moves[0]) in legal
-    search = player.prepare(state_of(BUSY), [packed(legal[-1])])
+    assert decode_move(player.analyse(player.prepare(state_of(BUSY)), seconds=0).moves[0]) in legal
+    search = player.prepare(state_of(BUSY), [encode_move(legal[-1])])
     threading.Timer(0.05, player.stop).start()
-    assert unpacked(player.analyse(search).moves[0]) == legal[-1]
+    assert decode_move(player.analyse(search).moves[0]) == legal[-1]
 
 
 def test_with_nodes_a_game_does_not_depend_on_its_batch_or_on_earlier_ones(snapshot):

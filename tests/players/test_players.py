@@ -1,4 +1,4 @@
-"""What every player must do, and how specs are read."""
+"""Tests of the `Player` contract, and of parsing players' specs."""
 
 import pickle
 
@@ -8,9 +8,9 @@ import pytest
 from sparring.envs import InputError, make
 from sparring.players import load
 from sparring.players.registry import load_all
-from sparring.players.runs import RunIndex, snapshot_path
 from sparring.players.sampling import draw
-from support.positions import scattered, turns_of
+from sparring.players.snapshots.runs import RunIndex, snapshot_path
+from support.positions import random_positions, turns_of
 from support.runs import untrained
 
 SPECS = ["random", "table", "mcts:1", "mcts:30", "run", "run,sample=true"]
@@ -28,7 +28,7 @@ def home(tmp_path):
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_moves_are_legal_and_repeatable_on_any_worker(spec, home):
-    player, turns = load(spec, "forest", home=home), turns_of(scattered("forest", 11))
+    player, turns = load(spec, "forest", home=home), turns_of(random_positions("forest", 11))
     chosen = player.choose(turns)
     assert turns.masks[np.arange(len(turns)), chosen].all()
     assert (pickle.loads(pickle.dumps(player)).choose(turns) == chosen).all()
@@ -66,7 +66,7 @@ def test_draws_follow_the_weights():
 
 
 @pytest.mark.parametrize(
-    ("spec", "name", "fixed"),
+    ("spec", "name", "pinned_spec"),
     [
         ("mcts:9,name=a=b", "a=b", "mcts:9"),
         ("run", "run", "run@20"),
@@ -74,9 +74,9 @@ def test_draws_follow_the_weights():
         ("run@0", "run@0", "run@0"),
     ],
 )
-def test_a_player_is_named_by_its_spec_and_fixed_when_loaded(spec, name, fixed, home):
+def test_a_player_is_named_by_its_spec_and_pinned_when_loaded(spec, name, pinned_spec, home):
     player = load(spec, "forest", home=home)
-    assert (player.name, player.spec) == (name, fixed)
+    assert (player.name, player.spec) == (name, pinned_spec)
 
 
 def test_all_means_every_snapshot(home):

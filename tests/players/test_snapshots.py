@@ -1,14 +1,18 @@
+"""Tests of writing and loading snapshots, including damaged and incompatible ones."""
+
 import dataclasses
 import os
 
+import numpy as np
 import pytest
 import safetensors.numpy
 
+from sparring.core.storage import Format, read_tensors, write_tensors
 from sparring.envs import InputError
-from sparring.players import load, snapshot
-from sparring.players.snapshot import Snapshot
-from sparring.players.storage import Format
-from support.positions import after, turns_of
+from sparring.players import load
+from sparring.players.snapshots import snapshot
+from sparring.players.snapshots.snapshot import Snapshot
+from support.positions import batch_after, turns_of
 from support.runs import python, untrained
 from support.toys import Pennies
 
@@ -37,7 +41,7 @@ for cell in range(16):
 print(replies, "ray" in sys.modules)
 """
     player = load(path, "forest")
-    replies = [int(player.choose(turns_of(after("forest", [cell])))[0]) for cell in range(16)]
+    replies = [int(player.choose(turns_of(batch_after("forest", [cell])))[0]) for cell in range(16)]
     assert python(code, path) == f"{replies} False"
 
 
@@ -52,7 +56,7 @@ print(replies, "ray" in sys.modules)
 )
 def test_a_snapshot_says_whether_it_samples(path, stored, option, varies):
     untrained(sample=stored).write(path)
-    moves = load(f"{path}{option}", "forest").choose(turns_of(after("forest", copies=50)))
+    moves = load(f"{path}{option}", "forest").choose(turns_of(batch_after("forest", copies=50)))
     assert (len(set(moves)) > 1) == varies
 
 
@@ -95,3 +99,17 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, monkeypatch):
         untrained(step=8).write(path)
     assert Snapshot.read(path).step == 7
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_tensors_are_written_as_the_safetensors_library_would_write_them(tmp_path):
+    tensors = {
+        "flags": np.array([True, False, True]),
+        "scalar": np.array(2.5, np.float32),
+        "empty": np.zeros((4, 0), np.int32),
+        "strided é": np.arange(24).reshape(4, 6).T[::2],
+        "half": np.ones(3, np.float16),
+    }
+    write_tensors(path := tmp_path / "file", Format("test", 1), {"name": "é"}, tensors)
+    theirs = safetensors.numpy.save({k: np.asarray(t, order="C") for k, t in tensors.items()})
+    assert dict(safetensors.deserialize(path.read_bytes())) == dict(safetensors.deserialize(theirs))
+    assert read_tensors(path, Format("test", 1))[0] == {"name": "é"}

@@ -1,3 +1,5 @@
+"""The `uci:PROGRAM` player, against a scripted engine."""
+
 import contextlib
 import shutil
 import signal
@@ -9,10 +11,10 @@ import pytest
 
 from sparring.envs import InputError, make
 from sparring.league import tournament
-from sparring.league.store import Store
+from sparring.league.store.database import Store
 from sparring.players import load
+from sparring.players.engines.uci.player import GRACE_SECONDS
 from sparring.players.player import ForfeitError
-from sparring.players.uci.player import GRACE_SECONDS
 from support.engine import install
 from support.runs import SPARRING, python, stored_games
 
@@ -21,10 +23,10 @@ from support.runs import SPARRING, python, stored_games
 def program(tmp_path):
     path = install(tmp_path)
     yield path
-    assert wait_until(lambda: not running(path)), "an engine was left running"
+    assert wait_until(lambda: not processes_of(path)), "an engine was left running"
 
 
-def running(program):
+def processes_of(program):
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
@@ -39,9 +41,15 @@ def wait_until(condition, seconds=60):
     return condition()
 
 
-def play(program, options, **terms):
-    terms = {"games": 2, "max_plies": 12, "workers": 0, "out": program.parent / "out", **terms}
-    return tournament("chess", [f"uci:{program},name=engine,{options}", "random"], **terms)
+def play(program, options, **settings):
+    settings = {
+        "games": 2,
+        "max_plies": 12,
+        "workers": 0,
+        "out": program.parent / "out",
+        **settings,
+    }
+    return tournament("chess", [f"uci:{program},name=engine,{options}", "random"], **settings)
 
 
 def test_the_engine_gets_its_options_its_limit_and_each_game_with_its_history(program):
@@ -88,7 +96,7 @@ def test_a_fault_forfeits_that_game_and_the_engine_starts_again(
     program, options, reason, termination
 ):
     result = play(program, f"{options},After=2,Child=true")
-    assert not running(program) or wait_until(lambda: not running(program), 2)
+    assert not processes_of(program) or wait_until(lambda: not processes_of(program), 2)
     with Store(result.folder) as store:
         games = list(store.games())
     assert all(game.ending.startswith(reason) for game in games)
@@ -101,6 +109,31 @@ def test_a_fault_forfeits_that_game_and_the_engine_starts_again(
 def test_a_clock_runs_out(program):
     result = play(program, "Fault=slow,tc=0.3", max_plies=30)
     assert "engine out of time: 2" in result.notes[-1]
+
+
+def test_getting_ready_is_not_on_the_clock_even_after_a_restart(program):
+    env, log = make("chess"), program.parent / "log"
+    env.reset()
+    options = f"tc=1+0.01,timeout=0.25,Log File={log},Fault=crash,After=2,Setup=1300"
+    with contextlib.closing(load(f"uci:{program},{options}", "chess")) as player:
+        for _ in range(2):
+            env.step(player.act(env))
+            env.step(load("random", "chess").act(env))
+        with pytest.raises(ForfeitError, match="engine crashed"):
+            player.act(env)
+        player.act(env)
+    clocks = [int(line.split()[2]) for line in log.read_text().splitlines() if line[:3] == "go "]
+    assert len(clocks) == 4
+    assert min(clocks) > 1  # which is what an engine is told once its time is used up
+
+
+def test_an_engine_that_never_gets_ready_for_a_game_forfeits(program):
+    env, player = make("chess"), load(f"uci:{program},Fault=unready,tc=600", "chess")
+    env.reset()
+    player._engine = player._start()
+    player._engine._ready_timeout = 0.2
+    with contextlib.closing(player), pytest.raises(ForfeitError, match=r"no answer in 0\.2 s"):
+        player.act(env)
 
 
 @pytest.mark.parametrize(("limit", "kind"), [("ms=1", "ms"), ("nodes=1", "untimed")])
@@ -131,9 +164,9 @@ def test_a_hung_engine_and_its_children_end_with_the_tournament(program, number,
     command = [*SPARRING, "tournament", "chess", engine, "random", "--workers", str(workers)]
     with subprocess.Popen(command, cwd=program.parent, stderr=subprocess.DEVNULL) as process:
         assert wait_until(lambda: log.exists() and "go " in log.read_text(), 120)
-        assert len(running(program)) >= 2
+        assert len(processes_of(program)) >= 2
         process.send_signal(number)
-    assert wait_until(lambda: not running(program), 10)
+    assert wait_until(lambda: not processes_of(program), 10)
 
 
 def test_a_program_that_never_closes_its_engine_still_ends(program):
@@ -159,6 +192,8 @@ print(player.act(env))
         ("uci:{},UCI_Elo=5", "chess", "at least 1000"),
         ("uci:{},Child=maybe", "chess", "true or false"),
         ("uci:{},Log File=a\nquit", "chess", "Bad engine option"),
+        ("uci:{},Log File=caf\udce9", "chess", "not valid text"),
+        ("uci:{},args=a\0", "chess", "not valid text"),
         ("uci:{},ms=0", "chess", "Bad engine limit ms"),
         ("uci:{},tc=1,ms=1", "chess", "no ms"),
         ("uci:{}", "forest", "only standard chess"),
@@ -172,7 +207,7 @@ def test_a_mistake_is_explained(program, spec, game, message):
 
 @pytest.mark.skipif(not shutil.which("/usr/games/stockfish"), reason="Stockfish is not installed")
 def test_stockfish_beats_random_and_repeats_its_games_at_a_node_limit(tmp_path):
-    field = ["uci:stockfish,nodes=200,name=sf", "random"]
-    one, other = (tournament("chess", field, games=2, workers=0, out=tmp_path / n) for n in "ab")
+    players = ["uci:stockfish,nodes=200,name=sf", "random"]
+    one, other = (tournament("chess", players, games=2, workers=0, out=tmp_path / n) for n in "ab")
     assert one["sf"].wins == 2
     assert stored_games(one.folder) == stored_games(other.folder)

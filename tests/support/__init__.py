@@ -1,1 +1,1 @@
-"""What several tests share."""
+"""Helpers, toy games and users' files that several tests share."""

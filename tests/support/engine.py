@@ -9,7 +9,8 @@ from pathlib import Path
 import chess
 
 OPTIONS = """id name scripted
-option name Fault type combo default none var none var crash var hang var illegal var null var slow
+option name Fault type string default none
+option name Setup type spin default 0 min 0 max 600000
 option name After type spin default 0 min 0 max 500
 option name Log File type string default <empty>
 option name Child type check default false
@@ -19,7 +20,7 @@ uciok"""
 
 
 def install(folder):
-    """Make this file a program in that folder."""
+    """Copy this file into the folder as an executable, and return its path."""
     program = folder / "scripted engine"
     program.write_text(f"#!{sys.executable} -I\n{Path(__file__).read_text()}")
     program.chmod(0o755)
@@ -52,6 +53,10 @@ def main():
         if "Log File" in options:
             with Path(options["Log File"]).open("a") as log:
                 log.write(line)
+        if command in ("setoption", "ucinewgame"):  # milliseconds, as for clearing a large table
+            time.sleep(int(options.get("Setup", 0)) / 1000)
+        if command == "ucinewgame" and options.get("Fault") == "unready":
+            time.sleep(600)
         if command == "quit":
             return
         if command == "go":

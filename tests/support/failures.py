@@ -1,17 +1,19 @@
-"""Killing a training driver, on one machine or on a cluster."""
+"""Helpers that kill a training driver and resume its run, on one machine or on a cluster."""
 
 import contextlib
 import os
 import random
 import subprocess
 import time
+from collections import Counter
 
 import psutil
 from mlflow import MlflowClient
 
-from sparring.infra.tracking import tracking_uri
+from sparring.infra.tracking.client import tracking_uri
+from sparring.league.store.database import Store
 from sparring.players import load
-from sparring.players.runs import RunIndex
+from sparring.players.snapshots.runs import RunIndex
 from sparring.trainers import train
 from support.runs import SPARRING, stored_games
 
@@ -25,8 +27,22 @@ def logged_steps(home, result):
     return [point.step for point in client.get_metric_history(result.mlflow_run_id, "league/elo")]
 
 
+def check_whole(home, result):
+    """Check that each snapshot of a run has all of its games, and each step is in MLflow once."""
+    folder, client = home / result.run_id, MlflowClient(tracking_uri(home))
+    with Store(folder) as store:
+        snapshots, games = store.snapshots(), store.settings["config"]["rating.games"]
+        matches = Counter(tuple(sorted(game.players)) for game in store.games())
+    assert set(matches.values()) == {games}
+    assert all((0, entrant.id) in matches for entrant in snapshots.values())
+    assert sorted(logged_steps(home, result)) == list(snapshots) == RunIndex.read(folder).steps
+    curve = client.get_metric_history(result.mlflow_run_id, "train/steps_per_second")
+    assert len({point.step for point in curve}) == len(curve)
+    assert max(point.step for point in curve) <= result.steps
+
+
 def marked(mark):
-    """The living processes that have it in their environment, and so all that a command began."""
+    """Return the living processes whose environment variable MARK has this value."""
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
@@ -36,7 +52,7 @@ def marked(mark):
 
 @contextlib.contextmanager
 def endless_driver(home, *words):
-    """It has begun to train the run `short`, and saves a snapshot at every iteration."""
+    """Yield a process that is training the run `short`, with a snapshot at every iteration."""
     words += (
         "--run-id",
         "short",
@@ -56,7 +72,7 @@ def endless_driver(home, *words):
 
 
 def kill_and_resume(home, kills, processes, *words):
-    """`processes` finds those that work for the driver, which must all end with it."""
+    """Kill the driver `kills` times, and check that the run resumes and `processes()` all end."""
     folder, moments = home / "short", random.Random(0)
     for _ in range(kills):
         with endless_driver(home, *words):
@@ -72,4 +88,4 @@ def kill_and_resume(home, kills, processes, *words):
     assert result.steps >= steps[-1]
     assert all(load(f"short@{step}", "forest", home=home) for step in RunIndex.read(folder).steps)
     assert not list(folder.rglob("*.partial"))
-    assert len(set(logged_steps(home, result))) == len(logged_steps(home, result))
+    check_whole(home, result)

@@ -1,4 +1,4 @@
-"""The manual's own compiled games, as code."""
+"""The source code of the compiled games that the docs give as examples."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Small runs, snapshots and commands."""
+"""Settings and helpers for short runs, untrained snapshots and subprocesses."""
 
 import json
 import sqlite3
@@ -6,14 +6,15 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
 import torch
 
 from sparring.envs.registry import find_game
-from sparring.infra.tracking import tracking_uri
-from sparring.players.architecture import Architecture
+from sparring.infra.tracking.client import tracking_uri
+from sparring.league.store.schema import unpack_players, unpack_returns
 from sparring.players.networks.network import Network
-from sparring.players.networks.player import NetworkPlayer
-from sparring.players.snapshot import Snapshot
+from sparring.players.snapshots.architecture import Architecture
+from sparring.players.snapshots.snapshot import Snapshot
 
 SHORT = {
     "steps": 12_000,
@@ -49,26 +50,41 @@ SPARRING = [sys.executable, "-P", "-m", "sparring"]
 def untrained(game="forest", step=0, seed=0, sample=False, **network):
     game, architecture = find_game(game), Architecture(**{"hidden": (8,), **network})
     torch.manual_seed(seed)
-    weights = {k: v.numpy() for k, v in Network(game, architecture).state_dict().items()}
+    weights = {k: v.numpy() for k, v in Network.for_game(game, architecture).state_dict().items()}
     return Snapshot(game, architecture, step, seed, sample, weights)
 
 
-def trained_for(algorithm, steps):
-    while algorithm.steps < steps:
-        algorithm.progress = algorithm.steps / steps
+def trained_player(algorithm):
+    while not algorithm.is_done:
         algorithm.train()
-    settings, game = algorithm.config.settings, algorithm.game
-    snapshot = Snapshot(game, settings.network, 0, 0, settings.samples(game), algorithm.weights())
-    return NetworkPlayer(game, snapshot)
+    return algorithm.get_player()
+
+
+def sample_batch(algorithm):
+    return algorithm.sample(algorithm.league.main_request())
+
+
+def learner_metrics(result):
+    return result["learners"]["default_policy"]
+
+
+def same_arrays(one, other):
+    return one.keys() == other.keys() and all(np.array_equal(one[k], other[k]) for k in one)
 
 
 def stored_games(folder):
+    """Return each game's players, round, seed, first return, ending, FEN and moves."""
+    query = "SELECT players, round, seed, returns, ending, fen, moves FROM games"
     with closing(sqlite3.connect(folder / "league.db")) as db:
-        return db.execute("SELECT * FROM games ORDER BY first, second, round").fetchall()
+        rows = db.execute(query).fetchall()
+    return sorted(
+        (*unpack_players(players), number, seed, unpack_returns(returns)[0], *rest)
+        for players, number, seed, returns, *rest in rows
+    )
 
 
 def metrics(result):
-    """The last value of each metric that a run has logged."""
+    """Return the last value of each metric that a run has logged."""
     from mlflow import MlflowClient
 
     client = MlflowClient(tracking_uri(result.report.parent.parent))
@@ -76,7 +92,7 @@ def metrics(result):
 
 
 def python(code, *arguments, **options):
-    """What `code` prints in a fresh process."""
+    """Run `code` in a fresh process, and return what it prints."""
     command = [sys.executable, "-c", code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr

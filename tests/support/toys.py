@@ -1,11 +1,11 @@
-"""Tiny games with known answers, for the kinds of move that generic code must handle."""
+"""Tiny compiled games with known answers: simultaneous moves, chance and truncation."""
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from sparring.envs.compiled import compiled
-from sparring.envs.compiled_game import CompiledGame
-from sparring.envs.rules import Rules
+from sparring.core.jit import compiled
+from sparring.envs.compiled.game import CompiledGame
+from sparring.envs.compiled.rules import Rules
 from sparring.envs.state import (
     BOTH,
     FIRST,
@@ -21,13 +21,13 @@ from sparring.envs.state import (
 
 
 @compiled
-def either(state, seat, out):
+def legal(state, seat, out):
     out[0], out[1] = 0, 1
     return 2
 
 
 @compiled
-def see(state, seat, out):
+def observe(state, seat, out):
     out[0], out[1] = seat, state[HEADER]
 
 
@@ -54,7 +54,7 @@ def gamble(state, actions, rewards):
 
 @compiled
 def idle(state, actions, rewards):
-    """Pays 1 for every step, until the clock cuts it short."""
+    """Give a reward of 1 for every step, and truncate the game at the third."""
     rewards[0] += 1
     if state[STEPS] == 3:
         state[TRUNCATED] = 1
@@ -77,16 +77,18 @@ class Toy(CompiledGame):
 
 
 class Pennies(Toy):
+    """Matching pennies: seat 0 wins if the two actions are equal."""
+
     name = "pennies"
     simultaneous = True
 
     @property
     def logic(self):
-        return Rules(either, match_pennies, see)
+        return Rules(legal, match_pennies, observe)
 
 
 class Gamble(Toy):
-    """Rolling is worth (12 + 12 + 2 + 3 + 4 + 5) / 6 with good play, which beats 4."""
+    """A one-player game in which rolling is worth (12 + 12 + 2 + 3 + 4 + 5) / 6, which beats 4."""
 
     name = "gamble"
     seats = 1
@@ -94,7 +96,7 @@ class Gamble(Toy):
 
     @property
     def logic(self):
-        return Rules(either, gamble, see)
+        return Rules(legal, gamble, observe)
 
 
 class Idle(Toy):
@@ -103,4 +105,7 @@ class Idle(Toy):
 
     @property
     def logic(self):
-        return Rules(either, idle, see)
+        return Rules(legal, idle, observe)
+
+
+GAMBLE, IDLE = f"{__file__}:Gamble", f"{__file__}:Idle"

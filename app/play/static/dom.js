@@ -1,4 +1,4 @@
-// Making elements. Text always goes in as text, never as markup.
+// Helpers that build DOM elements. Text always goes in as text, never as markup.
 
 export const byId = (id) => document.getElementById(id);
 export const range = (count) => [...Array(count).keys()];
@@ -31,21 +31,21 @@ export function animate(element, frames, options) {
 
 // A square of buttons becomes one stop for Tab, within which the arrow keys move and wrap round.
 export function moveByArrows(buttons, side, first = 0) {
-  const ways = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-  buttons.forEach((button, place) => {
-    button.tabIndex = place === first ? 0 : -1;
+  const directions = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+  buttons.forEach((button, index) => {
+    button.tabIndex = index === first ? 0 : -1;
     button.addEventListener("focus", () => {
       for (const other of buttons) other.tabIndex = other === button ? 0 : -1;
     });
     button.addEventListener("keydown", (event) => {
-      if (!ways[event.key] || event.altKey) return;
-      const [down, right] = ways[event.key];
-      const row = (Math.floor(place / side) + down + side) % side;
-      buttons[row * side + ((place + right + side) % side)].focus();
+      if (!directions[event.key] || event.altKey) return;
+      const [down, right] = directions[event.key];
+      const row = (Math.floor(index / side) + down + side) % side;
+      buttons[row * side + ((index + right + side) % side)].focus();
       event.preventDefault();
     });
   });
 }
 
-export const figures = (named) =>
+export const statItems = (named) =>
   Object.entries(named).map(([name, text]) => html("div", {}, html("dt", {}, name), html("dd", {}, text)));

@@ -1,13 +1,13 @@
 // The page's state, and its requests. They run one after the other, each on the newest view.
 //
-// A game's file exports `mount(table)`, which returns `draw(view, before)`, a line of `help`, and
-// if it wants them, `keys` that work anywhere on the page and `log: true`. See `tableFor`.
+// A game's file exports `mount(api)`, which returns `draw(view, before)`, a line of `help`, and
+// if it wants them, `keys` that work anywhere on the page and `log: true`. See `apiFor`.
 
 import { byId, html } from "./dom.js";
-import { PERSON, drawLog, drawSeats, drawStatus, drawThoughts } from "./panels.js";
+import { PERSON, drawLog, drawSeats, drawStatus, drawDecisions } from "./panels.js";
 
 const REPLY_DELAY = 300; // milliseconds before an agent answers a person
-const MOST_TYPED_AHEAD = 6;
+const MAX_TYPED_AHEAD = 6;
 
 let games = [];
 let game, view, board, timer;
@@ -31,7 +31,7 @@ async function request(path, body) {
   return answer;
 }
 
-function inOrder(task) {
+function enqueue(task) {
   const setBusy = () => document.querySelector("main").setAttribute("aria-busy", queued > 0);
   queued += 1;
   setBusy();
@@ -57,17 +57,17 @@ function show(next) {
   view = next;
   byId("error").hidden = true;
   board.draw(view, before);
-  drawThoughts(game, view);
+  drawDecisions(game, view);
   drawLog(game, view, board.log);
   byId("take-back").hidden = !view.has_take_back;
   byId("take-back").disabled = !canTakeBack();
   byId("pgn").hidden = !view.has_pgn;
   byId("pgn").href = `api/games/${view.key}/pgn`;
-  carryOn();
+  scheduleAgent();
 }
 
 // Show whose turn it is, and if it is an agent's, ask for its move in a moment.
-function carryOn() {
+function scheduleAgent() {
   clearTimeout(timer);
   paused &&= isAgentsTurn() || isWatching();
   drawStatus(game, view, paused);
@@ -77,24 +77,24 @@ function carryOn() {
   if (paused || !isAgentsTurn()) return;
   const { key, revision } = view;
   const advance = () => !paused && view.key === key && view.revision === revision && change("advance");
-  timer = setTimeout(() => inOrder(advance), isWatching() ? Number(byId("pace").value) : REPLY_DELAY);
+  timer = setTimeout(() => enqueue(advance), isWatching() ? Number(byId("pace").value) : REPLY_DELAY);
 }
 
-// Like `inOrder`, but the task is dropped if another game has been opened by then.
-function inThisGame(task, key = view.key) {
-  inOrder(() => view.key === key && task());
+// Like `enqueue`, but the task is dropped if another game has been opened by then.
+function enqueueForGame(task, key = view.key) {
+  enqueue(() => view.key === key && task());
 }
 
 function showSeats() {
   drawSeats(game, variantOf(view.game) ?? game.variants[0], view.players, {
-    onVariant: (spec) => inThisGame(() => start(game.name, spec, view.players)),
-    onPlayers: (players) => inThisGame(() => change("seats", { players })),
+    onVariant: (spec) => enqueueForGame(() => start(game.name, spec, view.players)),
+    onPlayers: (players) => enqueueForGame(() => change("seats", { players })),
     onDone: () => board.keys && focusBoard(),
   });
 }
 
-// What a game's file may use.
-function tableFor(key) {
+// Return the API that a game's file may use.
+function apiFor(key) {
   const play = (action) =>
     Object.values(view.legal[mover()] ?? {}).includes(action) && change("move", { seat: mover(), action });
   return {
@@ -102,12 +102,12 @@ function tableFor(key) {
     tools: byId("tools"),
     seats: game.seats,
     mover,
-    inOrder: (task) => inThisGame(task, key),
-    // For use within `inOrder` and `keys`, which may run ahead of what the person has seen.
+    enqueue: (task) => enqueueForGame(task, key),
+    // For use within `enqueue` and `keys`, which may run ahead of what the person has seen.
     play,
     ask: (what) => request(`games/${key}/${what}`),
     // For a click, which counts only in the position that the person was looking at.
-    choose: (action, seen = view) => inThisGame(() => view.revision === seen.revision && play(action), key),
+    choose: (action, seen = view) => enqueueForGame(() => view.revision === seen.revision && play(action), key),
   };
 }
 
@@ -117,7 +117,7 @@ async function enter(next, chosen) {
   byId("tools").replaceChildren();
   byId("board").replaceChildren();
   byId("board").className = `game-${game.script}`;
-  board = mount(tableFor(next.key));
+  board = mount(apiFor(next.key));
   byId("help").textContent = board.help;
   for (const tab of byId("games").children) tab.setAttribute("aria-current", tab.name === game.name);
   document.title = `${game.title} · Sparring`;
@@ -127,33 +127,33 @@ async function enter(next, chosen) {
   showSeats();
 }
 
-// Whoever of `wanted` is listed keeps the seat. Otherwise a person meets the best there is.
+// Start a game. Players of `wanted` that are listed keep their seats. Otherwise a person plays the strongest.
 async function start(name, spec, wanted = []) {
   clearTimeout(timer);
   byId("status").textContent = "Setting up…";
-  await readRoster();
-  const chosen = games.find((own) => own.name === name);
-  const variant = chosen.variants.find((own) => own.spec === spec) ?? chosen.variants[0];
+  await readCatalogue();
+  const chosen = games.find((entry) => entry.name === name);
+  const variant = chosen.variants.find((entry) => entry.spec === spec) ?? chosen.variants[0];
   const isListed = (player) => variant.players.some(({ id }) => id === player);
-  const rival = ["champion", "table", "mcts:1000", "random"].find(isListed);
-  const players = chosen.seats.map((_, seat) => (isListed(wanted[seat]) ? wanted[seat] : seat ? rival : PERSON));
+  const opponent = ["champion", "table", "mcts:1000", "random"].find(isListed);
+  const players = chosen.seats.map((_, seat) => (isListed(wanted[seat]) ? wanted[seat] : seat ? opponent : PERSON));
   await enter(await request("games", { game: variant.spec, players }), chosen);
 }
 
-async function readRoster() {
-  const roster = await request("roster");
-  games = roster.games;
-  byId("notes").replaceChildren(...roster.notes.map((note) => html("li", {}, note)));
+async function readCatalogue() {
+  const catalogue = await request("catalogue");
+  games = catalogue.games;
+  byId("notes").replaceChildren(...catalogue.notes.map((note) => html("li", {}, note)));
 }
 
 async function begin() {
-  await readRoster();
-  const open = (name) => () => inOrder(() => start(name).then(focusBoard));
+  await readCatalogue();
+  const open = (name) => () => enqueue(() => start(name).then(focusBoard));
   byId("games").replaceChildren(...games.map(({ name, title }) => html("button", { name, onclick: open(name) }, title)));
   const key = encodeURIComponent(location.hash.slice(1));
   const kept = key && (await request(`games/${key}`).catch(() => undefined));
-  const its = kept && games.find((own) => own.variants.some(({ spec }) => spec === kept.game));
-  await (its ? enter(kept, its) : start(games[0].name));
+  const keptGame = kept && games.find((entry) => entry.variants.some(({ spec }) => spec === kept.game));
+  await (keptGame ? enter(kept, keptGame) : start(games[0].name));
 }
 
 function focusBoard() {
@@ -162,19 +162,19 @@ function focusBoard() {
 
 function setPaused(now) {
   paused = now;
-  carryOn();
+  scheduleAgent();
 }
 
-byId("new").onclick = () => inOrder(() => (view ? start(game.name, view.game, view.players).then(focusBoard) : begin()));
+byId("new").onclick = () => enqueue(() => (view ? start(game.name, view.game, view.players).then(focusBoard) : begin()));
 byId("pause").onclick = () => setPaused(!paused);
-byId("pace").onchange = carryOn;
+byId("pace").onchange = scheduleAgent;
 byId("step").onclick = () => {
   setPaused(true);
-  inOrder(() => isAgentsTurn() && change("advance"));
+  enqueue(() => isAgentsTurn() && change("advance"));
 };
 byId("take-back").onclick = () => {
   setPaused(true);
-  inOrder(() => canTakeBack() && change("take-back"));
+  enqueue(() => canTakeBack() && change("take-back"));
 };
 
 document.addEventListener("keydown", (event) => {
@@ -182,7 +182,7 @@ document.addEventListener("keydown", (event) => {
   const isTaken = event.target.matches("select, input") || (event.key === " " && event.target.matches("button, a"));
   if (!handler || isTaken || event.ctrlKey || event.metaKey || event.altKey || mover() === undefined) return;
   event.preventDefault();
-  if (queued < MOST_TYPED_AHEAD) inThisGame(handler);
+  if (queued < MAX_TYPED_AHEAD) enqueueForGame(handler);
 });
 
-inOrder(begin);
+enqueue(begin);

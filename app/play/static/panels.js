@@ -1,21 +1,21 @@
-// What lies around the board: the status, the seats, the agent's thoughts and the moves.
+// The panels around the board: the status, the seats, the agent's decisions and the moves.
 
 import { byId, html, whole } from "./dom.js";
 
 export const PERSON = "person";
 
 export function drawStatus(game, view, paused) {
-  byId("status").textContent = view.ending ? verdict(game, view) : prompt(game, view, paused);
+  byId("status").textContent = view.ending ? resultText(game, view) : prompt(game, view, paused);
   byId("status").classList.toggle("over", Boolean(view.ending));
 }
 
-function verdict(game, { ending, score }) {
+function resultText(game, { ending, score }) {
   if (game.seats.length === 1) return `Game over: ${ending}. Score ${whole(score)}.`;
   return `${score ? `${game.seats[score > 0 ? 0 : 1]} wins` : "A draw"}: ${ending}.`;
 }
 
 function prompt(game, { waiting, players, scene }, paused) {
-  const seat = waiting.find((own) => players[own] === PERSON);
+  const seat = waiting.find((index) => players[index] === PERSON);
   if (seat === undefined) return paused ? "Paused" : `${players[waiting[0]]} is thinking…`;
   const alone = players.filter((player) => player === PERSON).length === 1;
   return (alone ? "Your move" : `${game.seats[seat]} to move`) + (scene.check ? ": check" : "");
@@ -23,7 +23,7 @@ function prompt(game, { waiting, players, scene }, paused) {
 
 export function drawSeats(game, variant, players, { onVariant, onPlayers, onDone }) {
   const choices = players.map((player) => select(variant.players, player));
-  for (const choice of choices) whenChosen(choice, () => onPlayers(choices.map((own) => own.value)), onDone);
+  for (const choice of choices) whenChosen(choice, () => onPlayers(choices.map((list) => list.value)), onDone);
   const rows = choices.map((choice, seat) => labelled(game.seats[seat], `seat-${seat}`, choice));
   if (game.variants.length > 1) {
     const label = (spec) => spec.split(":")[1]?.replace(/^rules=/, "") ?? "default";
@@ -75,36 +75,36 @@ function select(entries, chosen) {
   return element;
 }
 
-export function drawThoughts(game, view) {
-  const shown = Object.entries(view.thoughts).filter(([, own]) => own.value !== null || own.options.length);
-  byId("thoughts").hidden = !shown.length;
-  byId("thoughts").replaceChildren(...shown.map(([seat, own]) => thought(game, seat, own)));
+export function drawDecisions(game, view) {
+  const shown = Object.entries(view.decisions).filter(([, data]) => data.value !== null || data.options.length);
+  byId("decisions").hidden = !shown.length;
+  byId("decisions").replaceChildren(...shown.map(([seat, data]) => decision(game, seat, data)));
 }
 
-function thought(game, seat, { player, played, value, options, are_chances: areChances }) {
-  const solo = game.seats.length === 1;
-  const signed = (figure) => `${figure < -0.005 ? "−" : "+"}${Math.abs(figure).toFixed(2)}`;
-  const worth = (figure) => (!solo ? signed(figure) : Math.abs(figure) < 100 ? figure.toFixed(1) : whole(figure));
-  const most = options[0]?.figure;
-  const least = options.at(-1)?.figure;
-  const bar = ({ name, figure }) => {
-    const share = areChances ? figure / most : 1 - (0.8 * (most - figure)) / (most - least || 1);
+function decision(game, seat, { player, played, value, options, is_policy: isPolicy }) {
+  const singlePlayer = game.seats.length === 1;
+  const signed = (score) => `${score < -0.005 ? "−" : "+"}${Math.abs(score).toFixed(2)}`;
+  const formatValue = (score) => (!singlePlayer ? signed(score) : Math.abs(score) < 100 ? score.toFixed(1) : whole(score));
+  const highest = options[0]?.score;
+  const lowest = options.at(-1)?.score;
+  const bar = ({ name, score }) => {
+    const share = isPolicy ? score / highest : 1 - (0.8 * (highest - score)) / (highest - lowest || 1);
     return html(
       "li",
       { class: name === played && "played", "--share": share },
       html("span", {}, name),
       html("i"),
-      html("b", {}, areChances ? `${Math.round(100 * figure)}%` : worth(figure)),
+      html("b", {}, isPolicy ? `${Math.round(100 * score)}%` : formatValue(score)),
     );
   };
-  const meaning = solo ? "discounted reward still to come" : "where a win is +1, and a loss −1";
+  const meaning = singlePlayer ? "discounted reward still to come" : "where a win is +1, and a loss −1";
   return html(
     "div",
-    { class: "thought" },
-    html("h2", {}, `${solo ? "" : `${game.seats[seat]}: `}${player} played ${played}`),
-    value !== null && html("p", {}, html("b", {}, `Value ${worth(value)}`), ` ${meaning}`),
+    { class: "decision" },
+    html("h2", {}, `${singlePlayer ? "" : `${game.seats[seat]}: `}${player} played ${played}`),
+    value !== null && html("p", {}, html("b", {}, `Value ${formatValue(value)}`), ` ${meaning}`),
     options.length > 0 &&
-      html("ul", { "aria-label": areChances ? "The chance of each move" : "The value of each move" }, options.map(bar)),
+      html("ul", { "aria-label": isPolicy ? "The probability of each move" : "The value of each move" }, options.map(bar)),
   );
 }
 

@@ -35,9 +35,8 @@ function makeSearchable(input) {
 
 function makeViewer(section) {
   const games = JSON.parse(section.dataset.games);
-  const [choice, board, slider, moves] = ["select", ".board", "input", ".moves"].map((selector) =>
-    section.querySelector(selector),
-  );
+  const parts = ["select", ".caption", ".board, .position", "input", ".moves"];
+  const [choice, caption, board, slider, moves] = parts.map((part) => section.querySelector(part));
 
   function draw({ frames, tiles, columns }, step) {
     const cells = [];
@@ -48,12 +47,13 @@ function makeViewer(section) {
     board.style.setProperty("--columns", columns);
     board.style.setProperty("--rows", cells.length / columns);
     board.replaceChildren(
-      ...cells.map(([fill, label, ink], place) => {
+      ...cells.map(([fill, label, ink], index) => {
         const cell = document.createElement("div");
         cell.textContent = label && `${label.trim()}\ufe0e`; // never as an emoji
         cell.style.cssText = `background: ${fill}; color: ${ink}; --length: ${label.length}`;
         cell.classList.toggle("pale", ink === "white" && label.length === 1);
-        cell.classList.toggle("changed", changed.has(place));
+        cell.classList.toggle("margin", fill === "none");
+        cell.classList.toggle("changed", changed.has(index));
         return cell;
       }),
     );
@@ -62,8 +62,9 @@ function makeViewer(section) {
   function go(step) {
     const game = games[choice.selectedIndex];
     slider.value = step;
-    if (!game.frames) return;
-    draw(game, slider.valueAsNumber);
+    if (game.texts) board.textContent = game.texts[slider.valueAsNumber];
+    else if (game.frames) draw(game, slider.valueAsNumber);
+    else return;
     moves.querySelector(".current")?.classList.remove("current");
     const current = moves.children[slider.valueAsNumber - 1];
     current?.classList.add("current");
@@ -72,12 +73,16 @@ function makeViewer(section) {
 
   function open() {
     const game = games[choice.selectedIndex];
+    const [shown, length] = [game.moves.length, game.length].map((n) => n.toLocaleString("en"));
+    caption.textContent = `${game.title}.`;
+    if (!game.length) caption.append(" No move was made.");
+    if (shown !== length) caption.append(` Only the last ${shown} of its ${length} moves are here.`);
     slider.max = game.moves.length;
     moves.replaceChildren(
-      ...game.moves.map((move, place) => {
+      ...game.moves.map((move, index) => {
         const link = document.createElement("span");
         link.textContent = move;
-        link.addEventListener("click", () => go(place + 1));
+        link.addEventListener("click", () => go(index + 1));
         return link;
       }),
     );
@@ -89,9 +94,31 @@ function makeViewer(section) {
   for (const button of section.querySelectorAll("[data-step]")) {
     button.addEventListener("click", () => go(slider.valueAsNumber + Number(button.dataset.step)));
   }
+  addEventListener("pageshow", open); // after Back, a browser may restore the choice by then
   open();
+}
+
+// A phone has no pointer to rest on a cell, and hides its scroll bars.
+function makeTappable(section) {
+  section.querySelector("table").addEventListener("click", ({ target }) => {
+    section.querySelector(".detail").textContent = target.title;
+  });
+}
+
+function hintAtScrolling(box) {
+  const hint = Object.assign(document.createElement("p"), { className: "hint" });
+  box.before(hint);
+  new ResizeObserver(() => {
+    const ways = [
+      box.scrollWidth > box.clientWidth + 1 && "sideways →",
+      box.scrollHeight > box.clientHeight + 1 && "down ↓",
+    ].filter(Boolean);
+    hint.textContent = ways.length ? `This table scrolls ${ways.join(" and ")}` : "";
+  }).observe(box);
 }
 
 document.querySelectorAll("table.sortable").forEach(makeSortable);
 document.querySelectorAll("input[type=search]").forEach(makeSearchable);
+document.querySelectorAll("#cross-table").forEach(makeTappable);
+document.querySelectorAll(".scroll").forEach(hintAtScrolling);
 document.querySelectorAll("[data-games]").forEach(makeViewer);

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of `sparring play`: a running server and a browser."""
+
 import re
 import shutil
 import subprocess
@@ -9,7 +11,7 @@ from support.runs import SPARRING
 
 @pytest.fixture(scope="session")
 def address(trained):
-    """Of a real `sparring play`, on a home that has the run `short`."""
+    """Yield the address of a real `sparring play`, on a home that has the run `short`."""
     home = trained.report.parent.parent
     command = [*SPARRING, "play", "--port", "0", "--seed", "1", "--home", home]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

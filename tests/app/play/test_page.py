@@ -1,4 +1,4 @@
-"""Each game, played through the page in Chromium."""
+"""Tests that play each game through the page, in Chromium."""
 
 import io
 
@@ -10,7 +10,7 @@ FIRST_COMPILE = 180_000  # milliseconds
 
 
 class Visitor:
-    """Every step waits until the page has had its answers."""
+    """A person at the page. Every step waits until the page has had its answers."""
 
     def __init__(self, page):
         self.page = page
@@ -64,7 +64,7 @@ class Visitor:
 
 @pytest.fixture
 def visitor(browser, address):
-    """At the end, the console must be empty, and nothing may have been asked of another site."""
+    """Yield a `Visitor`, and then check that the console is empty and no other site was asked."""
     with browser.new_context(viewport={"width": 1200, "height": 800}, has_touch=True) as context:
         page, trouble = context.new_page(), []
         page.set_default_timeout(FIRST_COMPILE)
@@ -72,8 +72,8 @@ def visitor(browser, address):
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("request", lambda ask: ask.url.startswith(address) or trouble.append(ask.url))
         page.goto(address)
-        (own := Visitor(page)).settle()
-        yield own
+        (visitor := Visitor(page)).settle()
+        yield visitor
         assert (trouble, page.is_visible("#error")) == ([], False)
 
 
@@ -117,7 +117,7 @@ def test_a_take_back_against_an_agent_returns_to_the_persons_turn(visitor):
     visitor.seat("person", "mcts:100")
     visitor.move("e2e4")
     visitor.await_turn()
-    assert "mcts:100 played" in visitor.texts("#thoughts")[0]
+    assert "mcts:100 played" in visitor.texts("#decisions")[0]
     visitor.click("#take-back")
     assert (visitor.status, visitor.names(".last")) == ("Your move", [])
     visitor.move("d2d4")
@@ -131,7 +131,7 @@ def test_forest_has_hints_and_marks_a_line_that_wraps(visitor):
     visitor.click("b1", "a1", "c2", "a2", "d3", "b3", "#hint")
     assert visitor.page.get_attribute("[name=a4]", "aria-label") == "a4, win"
     assert len(visitor.texts(".result")) == 10
-    visitor.page.locator(".echo[data-name=a4]").first.click()
+    visitor.page.locator(".wrapped[data-name=a4]").first.click()
     visitor.settle()
     assert visitor.status == "X wins: four in a line."
     assert visitor.names("button.winning") == ["a4", "b1", "c2", "d3"]
@@ -146,14 +146,14 @@ def test_two_agents_can_be_watched_paused_and_stepped(visitor, trained):
     before = len(visitor.texts("#log span"))
     visitor.click("#step", "#step")
     assert (visitor.status, len(visitor.texts("#log span"))) == ("Paused", before + 2)
-    assert all("Value" in text and "%" in text for text in visitor.texts(".thought"))
+    assert all("Value" in text and "%" in text for text in visitor.texts(".decision"))
     page.select_option("#pace", label="Fast")
     visitor.click("#pause")
     page.wait_for_selector("#status.over")
     assert visitor.status.startswith(("O wins", "A draw"))
 
 
-def test_bets_are_revealed_together_and_only_then_the_agents_mind(visitor):
+def test_bets_are_revealed_together_and_only_then_the_agents_decision(visitor):
     page = visitor.page
     visitor.click("betting")
     visitor.seat("person", "person")
@@ -166,11 +166,11 @@ def test_bets_are_revealed_together_and_only_then_the_agents_mind(visitor):
     assert visitor.texts(".match:first-child b") == ["7", "10"]
     assert (visitor.texts(".won"), len(visitor.texts(".bets button"))) == (["10"], 4)
     visitor.seat("person", "champion")
-    assert not page.is_visible("#thoughts")
+    assert not page.is_visible("#decisions")
     for _ in range(4):
         visitor.click("bet 0")
         visitor.await_turn()
-    assert "champion played bet" in visitor.texts("#thoughts")[0]
+    assert "champion played bet" in visitor.texts("#decisions")[0]
     assert visitor.status.endswith("last match.")
 
 
@@ -179,7 +179,7 @@ def test_2048_by_swipes_and_keys_to_the_end(visitor):
     x, y = visitor.middle(".grid")
     for right, down in ((90, 5), (-90, 5), (5, 90), (5, -90)):
         visitor.drag((x, y), (x + right, y + down))
-    assert int(visitor.texts(".tally dd")[2]) >= 3
+    assert int(visitor.texts(".stats dd")[2]) >= 3
     visitor.page.emulate_media(reduced_motion="reduce")
     while not visitor.status.startswith("Game over"):
         visitor.press("ArrowUp", "ArrowLeft", "ArrowDown", "ArrowRight")
@@ -199,7 +199,7 @@ def test_tetris_drops_the_piece_where_its_ghost_was(visitor):
     assert cells("block") == ghost
     visitor.seat("champion")
     visitor.click("#step")
-    assert "Value" in visitor.texts("#thoughts")[0]
+    assert "Value" in visitor.texts("#decisions")[0]
     visitor.seat("person")
     while not visitor.status.startswith("Game over"):
         visitor.click("drop" if cells("ghost") else "rotate")
@@ -236,12 +236,12 @@ def test_keys_that_follow_a_choice_play_and_those_that_browse_a_list_do_not_choo
     page.focus("#rules")
     visitor.press("ArrowDown", "Enter")
     visitor.press("ArrowUp", "ArrowDown")
-    assert (page.input_value("#rules"), visitor.texts(".tally dd")[2] != "0") == ("2048", True)
+    assert (page.input_value("#rules"), visitor.texts(".stats dd")[2] != "0") == ("2048", True)
 
 
 def test_a_click_on_the_old_board_is_not_played_in_the_new_game(visitor):
     visitor.click("forest")
-    visitor.page.evaluate("['#new', '[name=b2]'].map(own => document.querySelector(own).click())")
+    visitor.page.evaluate("['#new', '[name=b2]'].map(css => document.querySelector(css).click())")
     visitor.settle()
     assert (visitor.status, visitor.texts("#log span")) == ("Your move", [])
 

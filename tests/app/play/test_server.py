@@ -1,4 +1,4 @@
-"""What the server lists, what it refuses, and its limits."""
+"""Tests of the play server: what it lists, what it refuses, and its limits."""
 
 import asyncio
 import json
@@ -12,15 +12,15 @@ import pytest
 import requests
 
 from sparring.envs.registry import find_game
-from sparring.league.store import MAIN, Store
-from sparring.play import lobby, roster
-from sparring.play.guard import Guard
-from sparring.play.lobby import Lobby
-from sparring.play.roster import Roster
-from sparring.play.sitting import RefusalError, Sitting
+from sparring.league.store.database import MAIN, Store
+from sparring.play import scenes, session_manager
+from sparring.play.catalogue import Catalogue
+from sparring.play.same_origin import SameOriginMiddleware
+from sparring.play.session import GameSession, RequestError
+from sparring.play.session_manager import SessionManager
 from sparring.players import load
-from sparring.players.runs import RunIndex, snapshot_path
-from sparring.players.uniform import RandomPlayer
+from sparring.players.baselines.uniform import RandomPlayer
+from sparring.players.snapshots.runs import RunIndex, snapshot_path
 from support.runs import SPARRING, python, untrained
 
 
@@ -35,12 +35,12 @@ def ask(address):
         yield send
 
 
-def opened(ask, game, *players):
+def open_game(ask, game, *players):
     view = ask("api/games", {"game": game, "players": players}).json()
     return f"api/games/{view['key']}", view
 
 
-def run_of(home, name, snapshot):
+def write_run(home, name, snapshot):
     (home / name / "snapshots").mkdir(parents=True)
     snapshot.write(snapshot_path(home / name, 0))
     with Store.create(home / name, snapshot.game, kind="run", opening_steps=0) as store:
@@ -50,7 +50,7 @@ def run_of(home, name, snapshot):
 
 
 def test_a_bad_request_gets_a_4xx_and_leaves_the_game_as_it_was(ask):
-    game, _ = opened(ask, "forest", "person", "random")
+    game, _ = open_game(ask, "forest", "person", "random")
     ask(f"{game}/move", {"revision": 0, "seat": 0, "action": 5})
     view = ask(f"{game}/advance", {"revision": 1}).json()
     move = {"revision": 2, "seat": 0, "action": min(view["legal"][0].values())}
@@ -106,26 +106,28 @@ def test_only_listed_games_and_players_can_be_named(ask, trained, tmp_path):
 
 
 def test_every_listed_player_makes_a_move(ask):
-    for game in ask("api/roster").json()["games"]:
+    for game in ask("api/catalogue").json()["games"]:
         for player in game["variants"][0]["players"][1:]:
-            path, _ = opened(ask, game["variants"][0]["spec"], *[player["id"]] * len(game["seats"]))
+            path, _ = open_game(
+                ask, game["variants"][0]["spec"], *[player["id"]] * len(game["seats"])
+            )
             view = ask(f"{path}/advance", {"revision": 0}).json()
-            assert view["thoughts"]["0"]["played"] == view["log"][0][0]["name"], player
+            assert view["decisions"]["0"]["played"] == view["log"][0][0]["name"], player
 
 
 def test_a_sealed_bet_shows_in_no_answer_and_sways_no_agent(tmp_path):
     views, replies, player = [], [], load("table", "betting")
     for bet in (0, 9):
-        sitting = Sitting(find_game("betting"), ["person", "table"], seed=3)
-        with pytest.raises(RefusalError, match="not an agent's turn"):
-            sitting.agents_turns()
-        sitting.move(0, bet)
-        views.append(sitting.view())
-        sitting.advance({seat: player.think(turn) for seat, turn in sitting.agents_turns().items()})
-        replies.append(sitting.view()["thoughts"][1])
-        with pytest.raises(RefusalError, match="take back"):
-            sitting.take_back()
-    assert (views[0], replies[0], views[0]["thoughts"]) == (views[1], replies[1], {})
+        session = GameSession(find_game("betting"), ["person", "table"], seed=3)
+        with pytest.raises(RequestError, match="not an agent's turn"):
+            session.agent_turns()
+        session.move(0, bet)
+        views.append(session.view())
+        session.advance({seat: player.think(turn) for seat, turn in session.agent_turns().items()})
+        replies.append(session.view()["decisions"][1])
+        with pytest.raises(RequestError, match="take back"):
+            session.take_back()
+    assert (views[0], replies[0], views[0]["decisions"]) == (views[1], replies[1], {})
 
 
 @pytest.mark.parametrize(
@@ -144,51 +146,54 @@ def test_a_sealed_bet_shows_in_no_answer_and_sways_no_agent(tmp_path):
     ],
 )
 def test_a_name_that_another_site_could_point_here_is_refused(listening, host, allowed):
-    assert Guard(None, listening)._is_ours(host) == allowed
+    assert SameOriginMiddleware(None, listening)._is_allowed_host(host) == allowed
 
 
-def test_the_roster_has_each_runs_variant_and_explains_what_it_leaves_out(home):
-    run_of(home, "small", untrained("betting:chips=3,random_starts=0.5"))
-    run_of(home, "cart", untrained("gymnasium:CartPole-v1"))
+def test_the_catalogue_has_each_runs_variant_and_explains_what_it_leaves_out(home):
+    write_run(home, "small", untrained("betting:chips=3,random_starts=0.5"))
+    write_run(home, "cart", untrained("gymnasium:CartPole-v1"))
     shutil.copytree(home / "short", home / "broken")
     (home / "broken" / "league.db").write_bytes(b"no database")
     index = shutil.copytree(home / "short", home / "lost") / "index.json"
     index.write_text(json.dumps(json.loads(index.read_text()) | {"latest": None}))
-    found = Roster.of(home)
+    found = Catalogue.of(home)
     listed = [entry.id for entry in found.entries["betting:chips=3"]]
     assert listed == ["person", "random", "random-split", "table", "small@0"]
     assert "small@0" not in [entry.id for entry in found.entries["betting"]]
     assert [note.split()[2] for note in found.notes] == ["broken", "cart", "lost"]
 
 
-def test_a_game_without_a_stage_is_shown_by_its_tiles(monkeypatch):
-    monkeypatch.delitem(roster.STAGES, "forest")
-    sitting = Sitting(find_game("forest"), ["person"] * 2, seed=0)
-    sitting.move(0, 1)
-    assert sitting.view()["scene"]["tiles"][0][1]["label"] == "X"
+def test_a_game_without_a_renderer_is_shown_by_its_tiles(monkeypatch):
+    monkeypatch.delitem(scenes.RENDERERS, "forest")
+    session = GameSession(find_game("forest"), ["person"] * 2, seed=0)
+    session.move(0, 1)
+    assert session.view()["scene"]["tiles"][0][1]["label"] == "X"
 
 
 def test_open_games_and_thinking_are_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(lobby, "MOST_GAMES", 2)
-    monkeypatch.setattr(lobby, "THINKING_SECONDS", 0.05)
-    own, release = Lobby(tmp_path), threading.Event()
+    monkeypatch.setattr(session_manager, "MAX_GAMES", 2)
+    monkeypatch.setattr(session_manager, "THINKING_SECONDS", 0.05)
+    manager, release = SessionManager(tmp_path), threading.Event()
 
     async def visit():
-        first, second = [await own.open("forest", ["random"] * 2) for _ in range(2)]
-        before = own.find(first).view()
-        await own.open("forest", ["random"] * 2)
-        with pytest.raises(RefusalError, match="no longer open"):
-            own.find(second)
+        first, second = [await manager.open("forest", ["random"] * 2) for _ in range(2)]
+        before = manager.find(first).view()
+        await manager.open("forest", ["random"] * 2)
+        with pytest.raises(RequestError, match="no longer open"):
+            manager.find(second)
         monkeypatch.setattr(RandomPlayer, "think", lambda *_: release.wait(60))
-        with pytest.raises(RefusalError, match="took too long"):
-            await own.advance(first, 0)
-        queue = [asyncio.ensure_future(own.in_turn(int)) for _ in range(lobby.MOST_QUEUED - 1)]
+        with pytest.raises(RequestError, match="took too long"):
+            await manager.advance(first, 0)
+        queue = [
+            asyncio.ensure_future(manager.run_in_thread(int))
+            for _ in range(session_manager.MAX_QUEUED - 1)
+        ]
         await asyncio.sleep(0)
-        with pytest.raises(RefusalError, match="Too many"):
-            await own.advance(first, 0)
+        with pytest.raises(RequestError, match="Too many"):
+            await manager.advance(first, 0)
         release.set()
         await asyncio.gather(*queue)
-        assert own.find(first).view() == before
+        assert manager.find(first).view() == before
 
     asyncio.run(visit())
 
@@ -205,8 +210,8 @@ def test_it_does_not_even_import_ray(trained):
     code = """
 import asyncio, pathlib, sys
 import sparring.play.server as server
-lobby = server.Lobby(pathlib.Path(sys.argv[1]))
-asyncio.run(lobby.advance(asyncio.run(lobby.open("forest", ["short@0", "table"])), 0))
+manager = server.SessionManager(pathlib.Path(sys.argv[1]))
+asyncio.run(manager.advance(asyncio.run(manager.open("forest", ["short@0", "table"])), 0))
 print({"ray", "mlflow"} & sys.modules.keys())
 """
     assert python(code, trained.report.parent.parent) == "set()"

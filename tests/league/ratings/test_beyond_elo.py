@@ -1,4 +1,4 @@
-"""The Nash average, and cycles."""
+"""Tests of Nash averaging, and of finding non-transitive cycles."""
 
 import itertools
 
@@ -14,8 +14,8 @@ RING += match("paper", "rock", 70, 0, 30)
 
 
 def test_the_mixture_of_a_weighted_rock_paper_scissors():
-    leads = np.array([[0, -0.2, 0.4], [0.2, 0, -0.3], [-0.4, 0.3, 0]])
-    assert nash_mixture(leads + 0.5) == pytest.approx(np.array([3, 4, 2]) / 9, abs=1e-3)
+    payoffs = np.array([[0, -0.2, 0.4], [0.2, 0, -0.3], [-0.4, 0.3, 0]])
+    assert nash_mixture(payoffs + 0.5) == pytest.approx(np.array([3, 4, 2]) / 9, abs=1e-3)
 
 
 def test_copies_share_their_part_evenly_and_change_nothing_else():
@@ -31,10 +31,10 @@ def test_a_bully_of_the_weak_leads_by_elo_but_not_by_nash_average():
     games = match("solid", "bully", 60, 0, 40)
     for weak in "xyz":
         games += match("bully", weak, 99, 0, 1) + match("solid", weak, 70, 0, 30)
-    table = rate(games)
-    assert table.players[0].name == "bully"
-    assert (table["solid"].nash_share, table["solid"].nash_average) == (1, 0.5)
-    assert table["bully"].nash_average == pytest.approx(0.4, abs=0.01)
+    standings = rate(games)
+    assert standings.players[0].name == "bully"
+    assert (standings["solid"].nash_share, standings["solid"].nash_average) == (1, 0.5)
+    assert standings["bully"].nash_average == pytest.approx(0.4, abs=0.01)
 
 
 def test_a_cycle_is_found_with_its_scores():

@@ -1,12 +1,12 @@
-"""Simulations with known strengths."""
+"""Tests that rating intervals cover the truth, in simulations with known strengths."""
 
 import itertools
 
 import numpy as np
 import pytest
 
-from sparring.league.ratings.method import Method
-from sparring.league.ratings.scale import Scale, expected_score
+from sparring.league.ratings.config import RatingConfig
+from sparring.league.ratings.scale import EloFit, expected_score
 from sparring.league.ratings.sprt import Sprt
 from sparring.league.ratings.tally import Tally
 
@@ -19,24 +19,24 @@ SCHEDULES = {  # the true ratings, and the games of each two players
 
 
 def simulate(schedule, drawish=0.0, advantage=0.0, lopsided=0.0, first_mover=False, times=500):
-    """Fits of so many tournaments. In a `lopsided` opening, seat 0 wins whoever sits there."""
+    """Yield the fits of `times` tournaments. In a `lopsided` opening, seat 0 always wins."""
     (truth, matches), random = schedule, np.random.default_rng(0)
     rows = [(*pair[:: 1 - n % 2 * 2], n // 2) for pair, k in matches.items() for n in range(k)]
     first, second, rounds = np.array(rows).T
     score = expected_score(truth[first] - truth[second] + advantage)
     score = (score - lopsided / 2) / (1 - lopsided)
     draw = drawish * 2 * np.minimum(score, 1 - score)
-    names, method = list(map(str, truth)), Method({"0": 0}, first_mover=first_mover)
+    names, method = list(map(str, truth)), RatingConfig({"0": 0}, first_mover=first_mover)
     for _ in range(times):
         luck = random.random(len(rows))
         results = (luck < score - draw / 2).astype(int) - (luck > score + draw / 2)
         results[np.repeat(random.random(len(rows) // 2) < lopsided, 2)] = 1
-        yield Scale.of(names, Tally.of(first, second, results, rounds), method)
+        yield EloFit.of(names, Tally.of(first, second, results, rounds), method)
 
 
-def coverage(scales):
-    estimates = [(int(n), s.estimate(i)) for s in scales for i, n in enumerate(s.names) if i]
-    return np.mean([own.low <= truth <= own.high for truth, own in estimates])
+def coverage(fits):
+    estimates = [(int(n), s.estimate(i)) for s in fits for i, n in enumerate(s.names) if i]
+    return np.mean([estimate.low <= truth <= estimate.high for truth, estimate in estimates])
 
 
 @pytest.mark.parametrize("drawish", [0, 0.8])
@@ -52,14 +52,14 @@ def test_paired_games_count_as_pairs():
 
 
 def test_the_first_movers_advantage_is_covered_too():
-    scales = list(simulate(SCHEDULES["balanced"], 0.3, advantage=100, first_mover=True))
-    assert 0.92 <= coverage(scales) <= 0.98
-    assert 0.92 <= np.mean([s.first_mover.low <= 100 <= s.first_mover.high for s in scales]) <= 0.98
+    fits = list(simulate(SCHEDULES["balanced"], 0.3, advantage=100, first_mover=True))
+    assert 0.92 <= coverage(fits) <= 0.98
+    assert 0.92 <= np.mean([s.first_mover.low <= 100 <= s.first_mover.high for s in fits]) <= 0.98
 
 
 def test_between_equals_the_likelihood_of_superiority_is_uniform():
-    chances = [s.superiority(0, 1) for s in simulate((np.zeros(2, int), {(0, 1): 200}), 0.5)]
-    assert np.quantile(chances, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.06)
+    probs = [s.superiority(0, 1) for s in simulate((np.zeros(2, int), {(0, 1): 200}), 0.5)]
+    assert np.quantile(probs, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.06)
 
 
 @pytest.mark.parametrize(("elo", "wrong"), [(0, "H1"), (60, "H0")])

@@ -1,3 +1,5 @@
+"""Elo ratings, their intervals and their notes, against known answers."""
+
 import math
 
 import numpy as np
@@ -7,8 +9,9 @@ from hypothesis import strategies as st
 
 from sparring.envs import InputError
 from sparring.league import rate
-from sparring.league.ratings.method import Method, read_anchors
-from sparring.league.ratings.scale import Scale
+from sparring.league.ratings import linalg
+from sparring.league.ratings.config import RatingConfig, read_anchors
+from sparring.league.ratings.scale import EloFit
 from sparring.league.ratings.tally import Tally
 from support.results import match
 
@@ -36,8 +39,8 @@ def test_the_scale_is_anchored_by_choice_then_by_random_then_by_the_mean():
 
 def test_random_is_no_anchor_before_it_has_played():
     tally = Tally.of(*np.array([[0, 1, 1, 0], [0, 1, 0, 1]]).T)
-    scale = Scale.of(["a", "b", "random"], tally, Method())
-    assert (scale.names, scale.anchors, scale.elos.sum()) == (["a", "b"], {}, pytest.approx(0))
+    fit = EloFit.of(["a", "b", "random"], tally, RatingConfig())
+    assert (fit.names, fit.anchors, fit.elos.sum()) == (["a", "b"], {}, pytest.approx(0))
 
 
 def test_the_order_of_games_and_seats_is_irrelevant():
@@ -59,7 +62,7 @@ def test_an_unbalanced_schedule_recovers_the_true_strengths():
 
 
 def test_the_first_movers_advantage_is_kept_out_of_the_ratings():
-    """They are equals, but `a` mostly moves first."""
+    """The players are equally strong, but `a` mostly moves first."""
     games = match("a", "random", 6400, 0, 3600) + match("random", "a", 640, 0, 360)
     plain, fitted = rate(games), rate(games, first_mover=True)
     assert (plain.first_mover, plain["a"].low > 50) == (None, True)
@@ -69,17 +72,19 @@ def test_the_first_movers_advantage_is_kept_out_of_the_ratings():
 
 
 def test_the_likelihood_of_superiority_is_over_the_next_in_rank():
-    table = rate(match("a", "b", 220, 600, 180) + match("b", "c", 50, 0, 10), prior=0)
+    standings = rate(match("a", "b", 220, 600, 180) + match("b", "c", 50, 0, 10), prior=0)
     textbook = (1 + math.erf(40 / math.sqrt(2 * 400))) / 2
-    assert [player.los for player in table.players] == pytest.approx([textbook, 1, None], abs=1e-3)
+    assert [player.los for player in standings.players] == pytest.approx(
+        [textbook, 1, None], abs=1e-3
+    )
 
 
 def test_a_perfect_score_is_finite_and_said_in_words():
-    table = rate(match("a", "random", 100, 0, 0))
-    assert 400 < table["a"].low < table["a"].elo < table["a"].high < 2000
-    assert "a won every game" in table.notes[0]
+    standings = rate(match("a", "random", 100, 0, 0))
+    assert 400 < standings["a"].low < standings["a"].elo < standings["a"].high < 2000
+    assert "a won every game" in standings.notes[0]
     without = rate(match("a", "random", 100, 0, 0), prior=0)
-    assert (without.players, without.connected) == (table.players, False)
+    assert (without.players, without.connected) == (standings.players, False)
     assert "no prior" in without.notes[0]
 
 
@@ -92,19 +97,23 @@ def test_sets_that_only_won_or_lost_against_each_other_are_flagged_unless_anchor
 
 def test_an_unbeaten_player_that_is_not_first_is_explained():
     games = match("safe", "bold", 1, 9, 0) + match("safe", "weak", 3, 7, 0)
-    table = rate(games + match("bold", "weak", 10, 0, 0))
-    assert table.players[0].name == "bold"
-    assert table.notes[0].startswith("safe never lost")
+    standings = rate(games + match("bold", "weak", 10, 0, 0))
+    assert standings.players[0].name == "bold"
+    assert standings.notes[0].startswith("safe never lost")
 
 
-def test_nothing_but_draws_still_leaves_doubt():
+def test_nothing_but_draws_still_leaves_uncertainty():
     assert 2 < rate(match("a", "random", 0, 100, 0))["a"].high < 20
 
 
 def test_groups_that_never_met_are_flagged():
-    table = rate(match("a", "b", 9, 0, 1) + match("c", "random", 2, 0, 1))
-    assert "not connected. These groups never met: (a and b), (c and random)" in table.notes[0]
-    assert (table.connected, table["a"].los, table["a"].nash_average) == (False, None, None)
+    standings = rate(match("a", "b", 9, 0, 1) + match("c", "random", 2, 0, 1))
+    assert "not connected. These groups never met: (a and b), (c and random)" in standings.notes[0]
+    assert (standings.connected, standings["a"].los, standings["a"].nash_average) == (
+        False,
+        None,
+        None,
+    )
 
 
 @given(
@@ -117,8 +126,8 @@ def test_groups_that_never_met_are_flagged():
 )
 def test_any_results_give_finite_ratings(matches, anchors, prior, first_mover):
     games = [game for names, *counts in matches for game in match(*names[:2], *counts)]
-    table = rate([*games, ("a", "b", 1)], anchors=anchors, prior=prior, first_mover=first_mover)
-    for rating in table.players:
+    standings = rate([*games, ("a", "b", 1)], anchors=anchors, prior=prior, first_mover=first_mover)
+    for rating in standings.players:
         assert -math.inf < rating.low <= rating.elo <= rating.high < math.inf
 
 
@@ -148,6 +157,23 @@ def test_an_anchor_splits_at_its_last_equals_sign():
 
 def test_every_anchor_binds_the_fit():
     games = match("a", "b", 5, 0, 5) + match("b", "c", 5, 0, 5)
-    table = rate(games, anchors={"a": 1200, "c": 1000})
-    assert table["b"].elo == pytest.approx(1100, abs=0.1)
-    assert [(table[name].low, table[name].high) for name in "ac"] == [(1200, 1200), (1000, 1000)]
+    standings = rate(games, anchors={"a": 1200, "c": 1000})
+    assert standings["b"].elo == pytest.approx(1100, abs=0.1)
+    assert [(standings[name].low, standings[name].high) for name in "ac"] == [
+        (1200, 1200),
+        (1000, 1000),
+    ]
+
+
+@pytest.mark.parametrize("first_mover", [False, True])
+def test_the_methods_for_a_large_field_give_the_same_ratings(first_mover, monkeypatch, caplog):
+    random = np.random.default_rng(0)
+    games = [(*map(str, random.permutation(40)[:2]), random.integers(3) / 2) for _ in range(400)]
+    dense = rate(games, first_mover=first_mover)
+    assert not caplog.text
+    monkeypatch.setattr(linalg, "MAX_CHOLESKY_ROWS", 0)
+    monkeypatch.setattr(linalg, "MAX_SPARSE_DENSITY", 2)
+    monkeypatch.setattr("sparring.league.ratings.scale.MAX_QUICK_PLAYERS", 39)
+    for one, other in zip(dense.players, rate(games, first_mover=first_mover).players, strict=True):
+        assert (one.elo, one.low, one.los) == pytest.approx((other.elo, other.low, other.los))
+    assert "Fitting the ratings of 40 players" in caplog.text

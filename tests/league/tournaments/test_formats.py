@@ -8,8 +8,7 @@ import pytest
 
 from sparring.envs import InputError
 from sparring.league import tournament
-from sparring.league.store import Store
-from sparring.league.tournaments import schedule
+from sparring.league.store.database import Store
 from support.positions import shared_file
 from support.runs import stored_games, untrained
 
@@ -78,7 +77,7 @@ def test_an_sprt_reads_games_in_schedule_order(play, local_ray, monkeypatch):
     def backwards(function, jobs, inputs, *_):
         yield from ((job, function(job, *inputs)) for job, _ in reversed(list(jobs)))
 
-    monkeypatch.setattr(schedule, "run_jobs", backwards)
+    monkeypatch.setattr("sparring.league.matches.scheduler.run_tasks", backwards)
     late = play("forest", sprt=(0, 15), games=here.games + 400, out="late")
     assert stored_games(late.folder) == stored_games(here.folder)
 
@@ -129,12 +128,12 @@ def test_a_pgn_book_gives_its_main_lines_and_can_be_cut(play, tmp_path):
 
     def common_starts(result):
         lines = [[move.uci() for move in game.mainline_moves()] for game in pgn_games(result)]
-        alike = (zip(*own, strict=True) for own in (lines[::4] + lines[1::4], lines[2::4]))
+        alike = (zip(*group, strict=True) for group in (lines[::4] + lines[1::4], lines[2::4]))
         return {" ".join(ply[0] for ply in plies if len(set(ply)) == 1) for plies in alike}
 
-    terms = {"games": 24, "book": book, "max_plies": 5}
-    assert common_starts(play("chess", **terms)) == {"e2e4 e7e5 g1f3", "d2d4"}
-    assert common_starts(play("chess", out="cut", opening_plies=2, **terms)) == {
+    options = {"games": 24, "book": book, "max_plies": 5}
+    assert common_starts(play("chess", **options)) == {"e2e4 e7e5 g1f3", "d2d4"}
+    assert common_starts(play("chess", out="cut", opening_plies=2, **options)) == {
         "e2e4 e7e5",
         "d2d4",
     }
@@ -142,7 +141,7 @@ def test_a_pgn_book_gives_its_main_lines_and_can_be_cut(play, tmp_path):
         play("chess", out="short", book=book, max_plies=3)
     book.write_text(PGN + "1. c4 *")
     with pytest.raises(InputError, match="another book"):
-        play("chess", resume=True, **terms)
+        play("chess", resume=True, **options)
 
 
 def test_a_book_too_small_for_deterministic_players_is_pointed_out(play, tmp_path):

@@ -1,4 +1,7 @@
+"""Round robins: their games, their reproducibility, and resuming them."""
+
 import dataclasses
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -6,10 +9,9 @@ import pytest
 
 from sparring.envs import InputError
 from sparring.league import tournament
-from sparring.league.folders import sole_writer
-from sparring.league.tournaments import schedule
-from sparring.players.runs import RunIndex
-from support.positions import after
+from sparring.league.store.folders import lock_folder
+from sparring.players.snapshots.runs import RunIndex
+from support.positions import batch_after
 from support.runs import stored_games, untrained
 
 FIELD = ["random", "mcts:20", "table"]
@@ -47,7 +49,7 @@ def test_each_round_is_one_opening_with_the_seats_swapped(result):
 
 def test_a_stored_game_replays_to_its_result(result):
     for *_, score, ending, _, moves in stored_games(result.folder):
-        batch = after("forest", np.frombuffer(moves, "<u2").tolist())
+        batch = batch_after("forest", np.frombuffer(moves, "<u2").tolist())
         assert (batch.over[0], batch.scores[0], batch.ending(0)) == (True, score, ending)
 
 
@@ -119,7 +121,7 @@ def test_a_folder_with_other_files_or_another_writer_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="not empty"):
         play(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    with sole_writer(tmp_path / "busy"), pytest.raises(InputError, match="Another process"):
+    with lock_folder(tmp_path / "busy"), pytest.raises(InputError, match="Another process"):
         play(tmp_path / "busy")
 
 
@@ -129,8 +131,12 @@ def test_a_replaced_snapshot_does_not_finish_anothers_games(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         play(tmp_path / "out", [path, "random"], on_progress=stop_after(100))
     untrained(seed=1).write(path)
-    with pytest.raises(InputError, match="other weights"):
-        play(tmp_path / "out", [path, "random"], resume=True)
+    shutil.copytree(tmp_path / "out", tmp_path / "old", ignore=lambda *_: ["snapshots"])
+    with pytest.raises(InputError, match="other weights"):  # as release 0.1 kept no copy
+        play(tmp_path / "old", [path, "random"], resume=True)
+    resumed = play(tmp_path / "out", [path, "random"], resume=True)
+    untrained(seed=0).write(path)
+    assert resumed.players == play(tmp_path / "whole", [path, "random"]).players
 
 
 @pytest.mark.parametrize("games", [1e1, np.int64(10)])
@@ -168,7 +174,7 @@ def test_a_resume_fills_the_gaps_that_workers_left(result, tmp_path, monkeypatch
             yield job, function(job, *(inputs[index] for index in needed))
 
     with monkeypatch.context() as patch:
-        patch.setattr(schedule, "run_jobs", backwards)
+        patch.setattr("sparring.league.matches.scheduler.run_tasks", backwards)
         with pytest.raises(KeyboardInterrupt):
             play(tmp_path, on_progress=stop_after(400))
     assert min(game[2] for game in stored_games(tmp_path)) > 0

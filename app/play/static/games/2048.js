@@ -1,4 +1,4 @@
-import { animate, figures, html, range, whole } from "../dom.js";
+import { animate, statItems, html, range, whole } from "../dom.js";
 
 const SIDE = 4;
 const SWIPE_PIXELS = 24;
@@ -24,15 +24,15 @@ function origins(before, after, move) {
   return found;
 }
 
-export function mount(table) {
+export function mount(api) {
   let view, pressed;
   let shownAt = 0;
-  const tally = html("dl", { class: "tally" });
+  const stats = html("dl", { class: "stats" });
   const cells = range(SIDE * SIDE).map(() => html("div"));
   const grid = html("div", { class: "grid", role: "img" }, cells);
-  table.element.append(tally, grid);
+  api.element.append(stats, grid);
 
-  const slide = (move) => table.play(view.legal[0][move]);
+  const slide = (move) => api.play(view.legal[0][move]);
 
   grid.onpointerdown = (event) => {
     pressed = event;
@@ -43,7 +43,7 @@ export function mount(table) {
     const [right, down] = [clientX - pressed.clientX, clientY - pressed.clientY];
     const move = Math.abs(right) > Math.abs(down) ? (right > 0 ? "right" : "left") : down > 0 ? "down" : "up";
     pressed = undefined;
-    if (Math.hypot(right, down) >= SWIPE_PIXELS) table.inOrder(() => slide(move));
+    if (Math.hypot(right, down) >= SWIPE_PIXELS) api.enqueue(() => slide(move));
   };
 
   function tile(exponent) {
@@ -53,13 +53,13 @@ export function mount(table) {
 
   function showSlide(before) {
     const found = origins(before.scene.exponents, view.scene.exponents, view.log.at(-1)[0].code);
-    cells.forEach(({ firstChild: own, offsetLeft, offsetTop }, cell) => {
+    cells.forEach(({ firstChild: element, offsetLeft, offsetTop }, cell) => {
       const sources = found.get(cell);
-      if (!own) return;
-      if (!sources) return animate(own, { scale: [0, 1] }, { duration: SLIDE, delay: SLIDE / 2, fill: "backwards" });
+      if (!element) return;
+      if (!sources) return animate(element, { scale: [0, 1] }, { duration: SLIDE, delay: SLIDE / 2, fill: "backwards" });
       const from = cells[sources.at(-1)];
-      animate(own, { translate: [`${from.offsetLeft - offsetLeft}px ${from.offsetTop - offsetTop}px`, "0 0"] }, SLIDE);
-      if (sources.length > 1) animate(own, { scale: [1, 1.12, 1] }, { duration: SLIDE, delay: SLIDE });
+      animate(element, { translate: [`${from.offsetLeft - offsetLeft}px ${from.offsetTop - offsetTop}px`, "0 0"] }, SLIDE);
+      if (sources.length > 1) animate(element, { scale: [1, 1.12, 1] }, { duration: SLIDE, delay: SLIDE });
     });
   }
 
@@ -70,7 +70,7 @@ export function mount(table) {
       view = next;
       const { exponents } = view.scene;
       const largest = 2 ** Math.max(...exponents);
-      tally.replaceChildren(...figures({ Score: whole(view.score), Largest: largest, Moves: whole(view.steps) }));
+      stats.replaceChildren(...statItems({ Score: whole(view.score), Largest: largest, Moves: whole(view.steps) }));
       cells.forEach((cell, n) => cell.replaceChildren(...(exponents[n] ? [tile(exponents[n])] : [])));
       grid.ariaLabel = linesOf("left").map((row) => row.map((n) => (exponents[n] ? 2 ** exponents[n] : "empty")).join(" ")).join(", ");
       const isHurried = performance.now() - shownAt < SLIDE; // as when an agent plays at full pace

@@ -2,16 +2,16 @@
 
 import { animate, html, range, whole } from "../dom.js";
 
-const MOST_DRAWN = 20; // chips. More are only counted, and bets are typed
+const MAX_DRAWN = 20; // chips. More are only counted, and bets are typed
 
-export function mount(table) {
+export function mount(api) {
   let view;
   const [purses, matches, bets] = ["purses", "matches", "bets"].map((name) => html("div", { class: name }));
-  table.element.append(purses, matches, bets);
+  api.element.append(purses, matches, bets);
 
   function place(chips) {
-    table.element.focus({ preventScroll: true });
-    table.choose(chips);
+    api.element.focus({ preventScroll: true });
+    api.choose(chips);
   }
 
   // A digit only picks the bet out, since another may follow it.
@@ -26,11 +26,11 @@ export function mount(table) {
   function purse(seat) {
     const [chips, wins] = [view.scene.chips[seat], view.scene.wins[seat]];
     const spent = view.log.reduce((sum, step) => sum + step[seat].action, 0);
-    const drawn = chips + spent <= MOST_DRAWN ? range(chips + spent) : [];
+    const drawn = chips + spent <= MAX_DRAWN ? range(chips + spent) : [];
     return html(
       "div",
       { class: `purse seat-${seat}` },
-      html("h2", {}, table.seats[seat]),
+      html("h2", {}, api.seats[seat]),
       html("p", {}, html("b", {}, whole(chips)), chips === 1 ? " chip · " : " chips · ", html("b", {}, wins), " won"),
       html("div", { "aria-hidden": "true" }, drawn.map((n) => html("i", { class: n < chips ? "chip" : "chip spent" }))),
     );
@@ -44,7 +44,7 @@ export function mount(table) {
       const isSealed = isNow && view.sealed.includes(seat);
       return html("b", { class: `seat-${seat} ${isSealed ? "sealed" : "blank"}` }, isSealed && "?");
     };
-    const outcome = offered && (offered[0] === offered[1] ? "tie" : table.seats[Number(offered[1] > offered[0])]);
+    const outcome = offered && (offered[0] === offered[1] ? "tie" : api.seats[Number(offered[1] > offered[0])]);
     return html(
       "div",
       { class: isNow ? "match now" : "match" },
@@ -58,8 +58,8 @@ export function mount(table) {
   function choices(seat) {
     const most = view.scene.chips[seat];
     const isShared = view.players.every((player) => player === "person");
-    const title = html("p", {}, isShared ? `${table.seats[seat]} bets. ${table.seats[1 - seat]}, look away.` : "Your bet");
-    if (most <= MOST_DRAWN) {
+    const title = html("p", {}, isShared ? `${api.seats[seat]} bets. ${api.seats[1 - seat]}, look away.` : "Your bet");
+    if (most <= MAX_DRAWN) {
       // The second half of a double click would be the next bet.
       const button = (chips) => html("button", { name: `bet ${chips}`, onclick: (event) => event.detail < 2 && place(chips) }, chips);
       return [title, html("div", { class: `seat-${seat}` }, range(most + 1).map(button))];
@@ -79,7 +79,7 @@ export function mount(table) {
       view = next;
       purses.replaceChildren(purse(0), purse(1));
       matches.replaceChildren(...range(view.scene.matches).map(match));
-      bets.replaceChildren(...(table.mover() === undefined ? [] : choices(table.mover())));
+      bets.replaceChildren(...(api.mover() === undefined ? [] : choices(api.mover())));
       if (view.steps !== before?.steps + 1) return;
       const newest = matches.children[view.steps - 1];
       matches.scrollLeft = newest.offsetLeft - matches.offsetLeft - newest.offsetWidth;

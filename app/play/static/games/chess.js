@@ -6,32 +6,32 @@ import { NAMES, colourOf, piece } from "./pieces.js";
 const FILES = "abcdefgh";
 const DRAG_PIXELS = 5;
 
-export function mount(table) {
+export function mount(api) {
   let view, selected, drag, dropped;
   let flipped = false;
 
-  const nameAt = (place) => {
-    const own = flipped ? 63 - place : place;
-    return FILES[own % 8] + (8 - Math.floor(own / 8));
+  const nameAt = (index) => {
+    const oriented = flipped ? 63 - index : index;
+    return FILES[oriented % 8] + (8 - Math.floor(oriented / 8));
   };
   const letterOn = (square) => view.scene.ranks[8 - square[1]][FILES.indexOf(square[0])].replace(".", "");
   const buttonOf = (square) => squares.find((button) => button.name === square);
-  const moves = (start) => Object.keys(view.legal[table.mover()] ?? {}).filter((move) => move.startsWith(start));
+  const moves = (start) => Object.keys(view.legal[api.mover()] ?? {}).filter((move) => move.startsWith(start));
 
   // A click without a pointer comes from the keyboard, or from a screen reader.
-  const squares = range(64).map((place) =>
-    html("button", { onclick: (event) => event.detail || touch(nameAt(place)) }),
+  const squares = range(64).map((index) =>
+    html("button", { onclick: (event) => event.detail || touch(nameAt(index)) }),
   );
   const grid = html("div", { class: "squares", role: "group", "aria-label": "Chess board" }, squares);
   const promotion = html("dialog", { "aria-label": "Promote to" });
   moveByArrows(squares, 8, 52);
-  table.element.append(grid, promotion);
-  table.tools.append(html("button", { id: "flip", onclick: () => paint((flipped = !flipped)) }, "Flip"));
+  api.element.append(grid, promotion);
+  api.tools.append(html("button", { id: "flip", onclick: () => paint((flipped = !flipped)) }, "Flip"));
 
   function paint() {
     const last = view.log.at(-1)?.[0].code ?? "";
-    squares.forEach((button, place) => {
-      const square = nameAt(place);
+    squares.forEach((button, index) => {
+      const square = nameAt(index);
       const letter = letterOn(square);
       const target = selected && moves(selected + square).length;
       button.name = square;
@@ -39,12 +39,12 @@ export function mount(table) {
         .filter(Boolean)
         .join(", ");
       button.ariaPressed = square === selected;
-      button.dataset.file = place >= 56 ? square[0] : "";
-      button.dataset.rank = place % 8 ? "" : square[1];
+      button.dataset.file = index >= 56 ? square[0] : "";
+      button.dataset.rank = index % 8 ? "" : square[1];
       if (button.dataset.letter !== letter) button.replaceChildren(...(letter ? [piece(letter)] : []));
       button.dataset.letter = letter;
       setClasses(button, {
-        dark: (place + Math.floor(place / 8)) % 2,
+        dark: (index + Math.floor(index / 8)) % 2,
         last: square === last.slice(0, 2) || square === last.slice(2, 4),
         check: square === view.scene.check,
         movable: moves(square).length,
@@ -63,7 +63,7 @@ export function mount(table) {
 
   function send(move, byDragging) {
     dropped = byDragging && move;
-    table.choose(view.legal[table.mover()][move]);
+    api.choose(view.legal[api.mover()][move]);
   }
 
   function askForPiece(options) {

@@ -10,35 +10,35 @@ const MARKS = { X: "M-.22-.22.22.22M.22-.22-.22.22", O: "M-.25 0a.25.25 0 1 0 .5
 const wrap = (number) => (number + SIDE) % SIDE;
 const nameOf = (cell) => "abcd"[cell % SIDE] + (Math.floor(cell / SIDE) + 1);
 
-export function mount(table) {
+export function mount(api) {
   let view, hinted;
   let hinting = false;
 
-  const places = range(SHOWN * SHOWN).map((place) => {
-    const [row, column] = [Math.floor(place / SHOWN) - 1, (place % SHOWN) - 1];
+  const squares = range(SHOWN * SHOWN).map((square) => {
+    const [row, column] = [Math.floor(square / SHOWN) - 1, (square % SHOWN) - 1];
     const cell = wrap(row) * SIDE + wrap(column);
-    const isEcho = wrap(row) !== row || wrap(column) !== column;
-    const element = html(isEcho ? "div" : "button", {
-      class: isEcho ? "cell echo" : "cell",
-      name: !isEcho && nameOf(cell),
+    const isWrapped = wrap(row) !== row || wrap(column) !== column;
+    const element = html(isWrapped ? "div" : "button", {
+      class: isWrapped ? "cell wrapped" : "cell",
+      name: !isWrapped && nameOf(cell),
       "data-name": nameOf(cell),
-      "aria-hidden": isEcho && "true",
-      onclick: () => table.choose(cell),
+      "aria-hidden": isWrapped && "true",
+      onclick: () => api.choose(cell),
       onpointerenter: (event) => event.pointerType === "mouse" && point(cell),
       onpointerleave: () => point(),
     });
-    return { row, column, cell, isEcho, element };
+    return { row, column, cell, isWrapped, element };
   });
   const strokes = svg("svg", { class: "strokes", viewBox: `-1.5 -1.5 ${SHOWN} ${SHOWN}`, "aria-hidden": "true" });
   const hint = html("button", { id: "hint", "aria-pressed": "false", onclick: toggleHint }, "Hint");
-  moveByArrows(places.filter((place) => !place.isEcho).map((place) => place.element), SIDE);
-  table.element.append(
-    html("div", { class: "torus", role: "group", "aria-label": "Forest board" }, places.map((p) => p.element), strokes),
+  moveByArrows(squares.filter((square) => !square.isWrapped).map((square) => square.element), SIDE);
+  api.element.append(
+    html("div", { class: "torus", role: "group", "aria-label": "Forest board" }, squares.map((p) => p.element), strokes),
   );
-  table.tools.append(hint);
+  api.tools.append(hint);
 
   function point(at) {
-    for (const { cell, element } of places) element.classList.toggle("pointed", cell === at);
+    for (const { cell, element } of squares) element.classList.toggle("pointed", cell === at);
   }
 
   function toggleHint() {
@@ -51,8 +51,8 @@ export function mount(table) {
   function askForHint() {
     if (!hinting || view.ending || hinted?.revision === view.revision) return;
     hinted = { revision: view.revision, results: {} };
-    table.inOrder(async () => {
-      hinted = await table.ask("hint");
+    api.enqueue(async () => {
+      hinted = await api.ask("hint");
       paint();
     });
   }
@@ -60,13 +60,13 @@ export function mount(table) {
   function paint() {
     const results = hinting && hinted?.revision === view.revision ? hinted.results : {};
     const { marks, lines } = view.scene;
-    for (const { cell, isEcho, element } of places) {
-      const [mark, result] = [marks[cell], !isEcho && RESULTS[results[cell]]];
+    for (const { cell, isWrapped, element } of squares) {
+      const [mark, result] = [marks[cell], !isWrapped && RESULTS[results[cell]]];
       const drawn = mark && svg("svg", { viewBox: "-.5 -.5 1 1", class: mark }, svg("path", { d: MARKS[mark] }));
       element.replaceChildren(drawn || (result ? html("span", { class: `result ${result}` }, result) : ""));
       element.ariaLabel = [nameOf(cell), mark, result].filter(Boolean).join(", ");
       setClasses(element, {
-        open: !mark && table.mover() !== undefined,
+        open: !mark && api.mover() !== undefined,
         last: cell === view.log.at(-1)?.[0].action,
         winning: lines.flat().includes(cell),
       });
@@ -77,10 +77,10 @@ export function mount(table) {
   // A piece of the line through each of its cells, so that it is seen to leave and to come back.
   function stroke(line) {
     const [row, column] = [Math.floor(line[0] / SIDE), line[0] % SIDE];
-    const ways = [[0, 1], [1, 0], [1, 1], [1, -1]];
-    const [down, right] = ways.find(([d, r]) => line.includes(wrap(row + d) * SIDE + wrap(column + r)));
-    const own = places.filter(({ cell }) => line.includes(cell));
-    return svg("path", { d: own.map((p) => `M${p.column - right / 2} ${p.row - down / 2}l${right} ${down}`).join("") });
+    const directions = [[0, 1], [1, 0], [1, 1], [1, -1]];
+    const [down, right] = directions.find(([d, r]) => line.includes(wrap(row + d) * SIDE + wrap(column + r)));
+    const onLine = squares.filter(({ cell }) => line.includes(cell));
+    return svg("path", { d: onLine.map((p) => `M${p.column - right / 2} ${p.row - down / 2}l${right} ${down}`).join("") });
   }
 
   return {

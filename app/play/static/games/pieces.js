@@ -31,7 +31,7 @@ const SHAPES = {
 
 export const colourOf = (letter) => (letter < "a" ? "white" : "black");
 
-// By its letter in a FEN.
+// Return the SVG of a piece, given its letter in a FEN.
 export function piece(letter) {
   const [shapes, lines] = SHAPES[letter.toLowerCase()];
   return svg(

@@ -1,15 +1,15 @@
 // The piece waits above the grid for as long as it takes. Its ghost shows where it would land.
 
-import { figures, html, range, whole } from "../dom.js";
+import { statItems, html, range, whole } from "../dom.js";
 
 const BOX = 4;
 
-export function mount(table) {
+export function mount(api) {
   let view, x, rotation, pressed;
-  const tally = html("dl", { class: "tally" });
+  const stats = html("dl", { class: "stats" });
   const well = html("div", { class: "well", role: "img" });
   const pad = html("div", { class: "pad" });
-  table.element.append(tally, well, pad);
+  api.element.append(stats, well, pad);
 
   const columns = () => view.scene.grid[0].length;
   const shape = () => view.scene.rotations[rotation];
@@ -26,12 +26,12 @@ export function mount(table) {
     left: ["←", ["ArrowLeft", "a"], () => aim(x - 1)],
     rotate: ["Rotate", ["ArrowUp", "w"], () => aim(x, 1)],
     right: ["→", ["ArrowRight", "d"], () => aim(x + 1)],
-    drop: ["Drop", ["ArrowDown", "s", " "], () => table.play(action())],
+    drop: ["Drop", ["ArrowDown", "s", " "], () => api.play(action())],
   };
   for (const [name, [label, , run]] of Object.entries(commands)) {
     const onclick = (event) => {
-      if (event.detail) table.element.focus({ preventScroll: true }); // so that space drops again
-      table.inOrder(run);
+      if (event.detail) api.element.focus({ preventScroll: true }); // so that space drops again
+      api.enqueue(run);
     };
     pad.append(html("button", { name, "aria-label": name, class: name === "drop" && "main", onclick }, label));
   }
@@ -50,7 +50,7 @@ export function mount(table) {
 
   function paint() {
     const { grid, piece, rests } = view.scene;
-    const isAiming = table.mover() !== undefined;
+    const isAiming = api.mover() !== undefined;
     const kinds = [...range(BOX).map(() => grid[0].map(() => "sky")), ...grid.map((row) => row.map((cell) => (cell ? "block" : "")))];
     const mark = (top, kind) => shape().forEach(([down, right]) => (kinds[top + down][x + right] = kind));
     const fits = action() in rests;
@@ -72,7 +72,7 @@ export function mount(table) {
     draw(next, before) {
       view = next;
       const { lines, limit } = view.scene;
-      tally.replaceChildren(...figures({ Score: whole(view.score), Lines: lines, Pieces: `${view.steps} / ${limit}` }));
+      stats.replaceChildren(...statItems({ Score: whole(view.score), Lines: lines, Pieces: `${view.steps} / ${limit}` }));
       if (view.steps !== before?.steps) [x, rotation] = [Math.floor(columns() / 2) - 1, 0];
       aim(x);
     },

@@ -2,16 +2,16 @@
 
 import { html } from "../dom.js";
 
-export function mount(table) {
+export function mount(api) {
   const [grid, actions] = ["tiles", "buttons"].map((name) => html("div", { class: name }));
-  table.element.append(grid, actions);
+  api.element.append(grid, actions);
   return {
     help: "Choose an action.",
     log: true,
     draw({ scene, legal }) {
-      const seat = table.mover();
+      const seat = api.mover();
       const tile = ({ fill, label, ink }) => html("div", { "--fill": fill, "--ink": ink }, label);
-      const button = ([name, action]) => html("button", { name, onclick: () => table.choose(action) }, name);
+      const button = ([name, action]) => html("button", { name, onclick: () => api.choose(action) }, name);
       grid.style.setProperty("--columns", scene.tiles[0].length);
       grid.replaceChildren(...scene.tiles.flat().map(tile));
       actions.replaceChildren(...Object.entries(legal[seat] ?? {}).map(button));

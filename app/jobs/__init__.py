@@ -1,0 +1,1 @@
+"""Running commands as Ray jobs: the client that submits them, and their entry point."""

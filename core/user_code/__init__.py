@@ -1,0 +1,1 @@
+"""Loading a user's games, players and networks from files, and calling them safely."""

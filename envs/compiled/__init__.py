@@ -1,0 +1,1 @@
+"""Games whose rules are Numba functions over a flat state."""

@@ -1,1 +1,0 @@
-"""Users' own PettingZoo and Gymnasium environments, behind the interface of our games."""

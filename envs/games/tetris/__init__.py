@@ -1,0 +1,1 @@
+"""Tetris by placements: an action is a column and a rotation, and the piece drops straight down."""

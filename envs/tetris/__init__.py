@@ -1,1 +1,0 @@
-"""Tetris by placements: choose a column and a rotation, and the piece drops."""

@@ -1,0 +1,1 @@
+"""Random trial games, which check a user's game before it is used and detect later edits."""

@@ -1,0 +1,1 @@
+"""Starting or joining Ray, running tasks on it, and its Jobs API."""

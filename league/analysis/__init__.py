@@ -1,0 +1,1 @@
+"""Analysis of stored games, for the terminal, the reports and the exports."""

@@ -1,0 +1,1 @@
+"""Playing games between given players, here or on Ray workers."""

@@ -1,0 +1,1 @@
+"""The data behind each section of a run's or a tournament's report."""

@@ -1,0 +1,1 @@
+"""The folder of a run or a tournament, and the database of its games."""

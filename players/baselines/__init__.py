@@ -1,0 +1,1 @@
+"""Simple players to measure others against."""

@@ -1,0 +1,1 @@
+"""Chess engines: Sparring's own, and any that speaks UCI."""

@@ -1,0 +1,1 @@
+"""Models that enter from elsewhere or leave for it: ONNX files, and RLlib's checkpoints."""

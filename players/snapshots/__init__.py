@@ -1,0 +1,1 @@
+"""Snapshots of trained policies: their format, where runs keep them, and their players."""

@@ -1,0 +1,52 @@
+"""Tests of the program in examples/, and of the programs in the manual's pages."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.runs import python
+from support.toys import GAMBLE
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_the_rllib_example_runs(tmp_path):
+    command = [sys.executable, CHECKOUT / "examples/rllib_self_play.py", "32768"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"Elo -?\d+ at step ([\d,]+)", done.stdout) == ["16,384", "32,768"]
+    assert re.search(r"Best learning rate: 0\.0+3\n", done.stdout)
+
+
+def test_the_rllib_pages_program_starts_a_local_ray_and_writes_only_its_checkpoint(tmp_path):
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (CHECKOUT / "docs/rllib.md").read_text(), re.DOTALL
+    )
+    code += "import ray; print(ray.nodes()[0]['NodeManagerAddress'])"
+    printed = python(code, cwd=tmp_path, env=os.environ | {"HOME": str(tmp_path)})
+    steps, _, address = printed.split()
+    assert (float(steps), address) == (16_384, "127.0.0.1")
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["checkpoint"]
+
+
+def test_a_sixth_algorithm_needs_one_folder_and_one_line(tmp_path):
+    page = (CHECKOUT / "docs/architecture.md").read_text()
+    (folder := tmp_path / "a2c").mkdir()
+    for name, code in re.findall(r"```python\n# a2c/(\S+)\n(.*?)```", page, re.DOTALL):
+        (folder / name).write_text(code)
+    (line,) = re.findall(r'`("a2c": ".*?")`', page)
+    code = f"""
+import sys
+from sparring.trainers import algorithms
+algorithms.__path__.append(sys.argv[1])
+algorithms.ALGORITHMS.update({{{line}}})
+from sparring.trainers import train
+changes = {{"algorithm": "a2c", "a2c.batch_size": 1_000, "a2c.minibatch_size": 100}}
+changes |= {{"game": sys.argv[2], "steps": 40_000, "workers": 0, "rating.games": 2_000}}
+print(train("ppo", changes, home=sys.argv[1]).mean_score)
+"""
+    assert float(python(code, tmp_path, GAMBLE)) == pytest.approx(38 / 6, abs=0.3)

@@ -1,1 +1,0 @@
-"""Temporal-difference learning of the values of afterstates, for single-player games."""

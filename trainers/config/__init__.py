@@ -1,0 +1,1 @@
+"""Training settings: their schema, YAML files, RLlib's `AlgorithmConfig`, and checks."""

@@ -1,0 +1,1 @@
+"""Learning: the `RLModule`, the `Learner`, its optimiser and the replay buffer."""

@@ -1,1 +1,0 @@
-"""A chess evaluation learns what alpha-beta search finds with it, and how its games end."""

@@ -1,0 +1,1 @@
+"""Sampling: env runners that step batches of games and return columns."""

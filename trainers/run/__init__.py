@@ -1,0 +1,1 @@
+"""`sparring train`: an algorithm with a folder, checkpoints and MLflow."""

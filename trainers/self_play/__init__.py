@@ -1,0 +1,1 @@
+"""The league within an algorithm: its pool, matchmaking, exploiters and phases."""
