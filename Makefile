@@ -48,7 +48,12 @@ pin: $(INSTALLED)
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install/test_*.py
 
-lint: $(INSTALLED)
+node_modules: package.json package-lock.json
+	npm ci --silent --no-audit --no-fund
+	touch $@
+
+lint: $(INSTALLED) node_modules
+	node_modules/.bin/eslint --max-warnings 0 app/play/static league/report/templates
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/sparring

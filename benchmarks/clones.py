@@ -7,14 +7,17 @@ import contextlib
 
 import torch
 
-from benchmarks import connect_four
+from benchmarks import spiel_connect_four
 from benchmarks.timing import compare, pin_to_one_core, rates
 from benchmarks.training import build, iteration
 from sparring.infra.ray.cluster import ray_session
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.schema import resolve
 
-GAMES = {"OpenSpiel": "openspiel:connect_four", "compiled": f"{connect_four.__file__}:ConnectFour"}
+GAMES = {
+    "OpenSpiel": "openspiel:connect_four",
+    "compiled": f"{spiel_connect_four.__file__}:ConnectFour",
+}
 NETWORKS, TARGET = ([128, 128], [256, 256, 256]), 0.5
 
 

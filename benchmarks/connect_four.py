@@ -1,61 +1,50 @@
-"""Connect Four as a compiled game, with the very observation that OpenSpiel's has."""
+"""How often players of the example's Connect Four err in solved positions.
+
+    python -m benchmarks.connect_four POSITIONS.csv PLAYER...
+
+The file has the columns `set`, `moves` and `best`. The last two are strings of columns from 0: the
+moves that lead to a position, and those that keep its win, draw or loss.
+"""
+
+import csv
+import sys
+from pathlib import Path
 
 import numpy as np
-from gymnasium.spaces import Box
 
-from sparring.core.arrays import Bytes, Floats, Ints
-from sparring.envs import kit
+from sparring.envs.compiled.game import CompiledBatch, CompiledGame
+from sparring.envs.registry import find_game
+from sparring.players import load
+from sparring.players.player import Turns
 
-ROWS, COLUMNS = 6, 7
-HEIGHT = ROWS + 1  # bits in a column. The top one stays empty, so that no line wraps
-DISCS = kit.HEADER  # a bitboard for each seat
-
-
-@kit.compiled
-def legal(state: Ints, seat: int, out: Ints) -> int:
-    taken, count = state[DISCS] | state[DISCS + 1], 0
-    for column in range(COLUMNS):
-        out[count] = column
-        count += not taken >> (column * HEIGHT + ROWS - 1) & 1
-    return count
+GAME = f"{Path(__file__).parents[1]}/examples/connect_four.py:ConnectFour"
 
 
-@kit.compiled
-def apply(state: Ints, actions: Ints, rewards: Floats) -> None:
-    seat, taken, won = kit.sole_mover(state), state[DISCS] | state[DISCS + 1], False
-    state[DISCS + seat] |= (taken + (1 << actions[seat] * HEIGHT)) & ~taken
-    for step in (1, HEIGHT - 1, HEIGHT, HEIGHT + 1):
-        pairs = state[DISCS + seat] & state[DISCS + seat] >> step
-        won |= pairs & pairs >> 2 * step != 0
-    if won or state[kit.STEPS] == ROWS * COLUMNS:
-        kit.settle(state, rewards, 1, won * (1 - 2 * seat))
-    else:
-        state[kit.MOVERS] ^= kit.BOTH
+def turns_after(game: CompiledGame, lines: list[str]) -> Turns:
+    """Return the turn that follows each line of moves."""
+    batch, lengths = game.batch(np.zeros(len(lines), np.int64)), np.array(list(map(len, lines)))
+    states = batch.states.copy()
+    for step in range(lengths.max()):
+        columns = np.array([int(line[step : step + 1] or 0) for line in lines])
+        batch.step(np.column_stack([columns, columns]))
+        states[lengths == step + 1] = batch.states[lengths == step + 1]
+    rows, seats = (batch := CompiledBatch(game, states)).pending_decisions()
+    assert len(rows) == len(lines), "some line ends the game"
+    return Turns.of(batch, rows, seats, rows)
 
 
-@kit.compiled
-def observe(state: Ints, seat: int, out: Bytes) -> None:
-    for cell in range(ROWS * COLUMNS):
-        bit = cell % COLUMNS * HEIGHT + cell // COLUMNS
-        plane = 2 - 2 * (state[DISCS] >> bit & 1) - (state[DISCS + 1] >> bit & 1)
-        out[plane * ROWS * COLUMNS + cell] = 1
+def main(positions: str, *players: str) -> None:
+    rows, game = list(csv.DictReader(Path(positions).read_text().splitlines())), find_game(GAME)
+    assert isinstance(game, CompiledGame)
+    turns = turns_after(game, [row["moves"] for row in rows])
+    sets = np.array([row["set"] for row in rows])
+    for spec in players:
+        chosen = zip(load(spec, game).choose(turns), rows, strict=True)
+        errs = np.array([str(action) not in row["best"] for action, row in chosen])
+        by_set = (f"{name} {errs[sets == name].mean():.1%}" for name in dict.fromkeys(sets))
+        print(f"{spec}: {errs.mean():.2%} of {len(errs):,} ({', '.join(by_set)})")
+        print(f"  even rows {errs[::2].mean():.2%}, odd rows {errs[1::2].mean():.2%}")
 
 
-class ConnectFour(kit.CompiledGame):
-    endings = ("illegal move", "over")
-    hidden_information = False
-
-    @property
-    def logic(self) -> kit.Rules:
-        return kit.Rules(legal, apply, observe)
-
-    @property
-    def action_count(self) -> int:
-        return COLUMNS
-
-    @property
-    def observation_space(self) -> Box:
-        return Box(0, 1, (3 * ROWS * COLUMNS,), np.int8)
-
-    def start(self, seeds: Ints) -> Ints:
-        return kit.blank_state(DISCS + 2)
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -85,9 +85,10 @@ def _jit(function: Function, **options: Any) -> Function:
     # in another file changes. The digest goes into the version because Numba compares that first,
     # before it unpickles anything that names our types.
     # An entry imports its module by name, and a user's file has one name in their programs and
-    # another in ours, so each name gets its own files.
+    # another in ours, so each name gets its own files. So does code that checks its bounds.
     cache, module = dispatcher._cache, function.__module__
-    name, stamp = f"{cache._impl.filename_base}.{module}", cache._impl.locator.get_source_stamp()
+    name = f"{cache._impl.filename_base}.{module}{'.checked' * bool(numba.config.BOUNDSCHECK)}"
+    stamp = cache._impl.locator.get_source_stamp()
     cache._cache_file = IndexDataCacheFile(cache.cache_path, name, stamp)
     cache._cache_file._version += _source_digest(module)
     # Patch 2, for start-up time: with a warm cache, `sparring evaluate forest random --games 2`
@@ -119,9 +120,7 @@ def _source_digest(module: str) -> str:
                 for m in imports
                 if m.partition(".")[0] in packages or _is_imported_from(folder, m)
             )
-    # Code compiled without bounds checks must not answer for a run that asks for them.
-    checks = str(numba.config.BOUNDSCHECK).encode()
-    return hashlib.sha256(checks + b"".join(sources[name] for name in sorted(sources))).hexdigest()
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
 
 
 def _is_imported_from(folder: Path, module: str) -> bool:

@@ -2,6 +2,7 @@
 
 from sparring.core.jit import compiled
 from sparring.envs.afterstates import Afterstates, Halves
+from sparring.envs.compiled.drawing import Tile
 from sparring.envs.compiled.game import CompiledGame
 from sparring.envs.compiled.rules import Rules
 from sparring.envs.state import (
@@ -31,6 +32,7 @@ __all__ = [
     "Halves",
     "Rules",
     "Symmetries",
+    "Tile",
     "blank_state",
     "compiled",
     "end",

@@ -20,7 +20,7 @@ from sparring.league.ratings.scale import Strength
 from sparring.league.ratings.scores import count_facts, interval, mean_facts
 from sparring.players.player import Player
 from sparring.players.registry import baselines, hidden_information_notes
-from sparring.players.solvers import grade_with_notes, why_ungraded
+from sparring.players.solvers import grade_with_notes
 
 
 def evaluate(
@@ -59,7 +59,7 @@ def evaluate(
     ]
     if not all(played.values()):
         raise UserCodeError(f"No game could be finished. {notes[len(game.notes)]}")
-    notes += [*hidden_information_notes(game, {player.name: player.spec}), *why_ungraded(game)]
+    notes += hidden_information_notes(game, {player.name: player.spec})
     with time_limit(timeout):
         measures, caveats = grade_with_notes(player)
     metrics: dict[str, Any] = dict(measures)

@@ -1,4 +1,4 @@
-"""The commands that measure playing strength: `tournament`, `evaluate` and `solve`."""
+"""The commands that measure players and games: `tournament`, `evaluate`, `solve` and `check`."""
 
 import dataclasses
 import time
@@ -169,4 +169,28 @@ def solve(game: Game, home: IgnoredHome = None, as_json: Json = False) -> None:
         solution.prepare()
         seconds = time.perf_counter() - began
     metrics = {"states": solution.states, "value": solution.value, "seconds": seconds}
-    terminal.print_values({"game": variant.spec} | metrics, as_json)
+    terminal.print_values({"game": variant.spec, **metrics, "notes": solution.notes}, as_json)
+
+
+def check(
+    game: Game,
+    games: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Trial games.", show_default="10,000, or 10 s of them"),
+    ] = None,
+    seed: Seed = 0,
+    home: IgnoredHome = None,
+    as_json: Json = False,
+) -> None:
+    """Try a game in depth, with bounds checks on, and list what will and will not work with it."""
+    from sparring.check import check as check_game
+    from sparring.core.errors import InputError
+
+    with terminal.progress_line("Playing trial games"):
+        found = check_game(game, games, seed)
+    if as_json:
+        terminal.print_json(found)
+    else:
+        terminal.print_check(found)
+    if found["faults"]:
+        raise InputError(f"The trial games found faults. {' '.join(found['faults'])}")

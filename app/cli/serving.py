@@ -29,6 +29,9 @@ def ui(
 
 
 def play(
+    game: Annotated[
+        str | None, typer.Argument(metavar="[GAME]", help="Yours or OpenSpiel's, to offer as well.")
+    ] = None,
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65535, help="With 0, any that is free.")
     ] = 8000,
@@ -42,10 +45,11 @@ def play(
     home: Home = None,
 ) -> None:
     """Play in a browser, against a person or any trained player."""
+    from sparring.envs.registry import find_game
     from sparring.play.server import serve
     from sparring.players.snapshots.runs import find_home
 
-    serve(find_home(home), host, port, seed)
+    serve(find_home(home), host, port, seed, None if game is None else find_game(game))
 
 
 def uci(

@@ -5,8 +5,10 @@ import io
 import json
 import os
 import shlex
+import shutil
 import signal
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -138,6 +140,28 @@ def print_values(values: Mapping[str, Any], as_json: bool = False) -> None:
             print(f"{key.replace('_', ' '):<{width}}  {_format_value(value)}")
     for note in values.get("notes", ()):
         print(note)
+
+
+def print_check(found: Mapping[str, Any]) -> None:
+    """Print what a game's trial showed, and a line for each feature."""
+    games, speed = found["games"], found["steps_per_second"]
+    endings = (f"{name} {count / games:.1%}" for name, count in found["endings"].items())
+    lines = {
+        **{key: found[key] for key in ("game", "seats", "actions")},
+        "trial_games": f"{games:,}, {'with faults' if found['faults'] else 'without a fault'}",
+        "steps": f"{found['steps'] / games:,.1f} a game, and at most {found['longest_game']:,}",
+        "endings": ", ".join(endings),
+        "mean_returns": ", ".join(f"{mean:,.3f}" for mean in found["mean_returns"]),
+        **({"speed": f"{speed:,.0f} random steps a second, on one core"} if speed else {}),
+    }
+    print_values(lines | {"notes": found["notes"]})
+    width = max((len(feature["name"]) for feature in found["features"]), default=0)
+    print(end="\n" * bool(width))
+    for feature in found["features"]:
+        start = f"{'yes' if feature['works'] else 'no':<3}  {feature['name']:<{width}}  "
+        detail = feature["detail"].replace(found["game"], Path(found["game"]).name)
+        columns = max(shutil.get_terminal_size().columns - len(start), 30)
+        print((start + f"\n{' ' * len(start)}".join(textwrap.wrap(detail, columns))).rstrip())
 
 
 def print_training(result: "TrainResult | SeedsResult", home: Path | None) -> None:

@@ -1,5 +1,7 @@
 """The HTTP routes of the play server. They serve the page alone, and may change with it."""
 
+import asyncio
+import functools
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,8 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from sparring.play.catalogue import renderer_of
-from sparring.play.session import RequestError
+from sparring.play.session import GameSession, RequestError
 from sparring.play.session_manager import SessionManager
 from sparring.players.solvers import move_grader
 
@@ -34,6 +35,7 @@ class Body(BaseModel):
 class NewGameBody(Body):
     game: str
     players: list[str]
+    replaces: str | None = None
 
 
 class RevisionBody(Body):
@@ -86,37 +88,25 @@ async def _page(request: Request) -> Response:
 
 
 async def _catalogue(request: Request) -> Response:
-    catalogue = await _manager(request).catalogue()
-    games: dict[str, dict[str, Any]] = {}
-    for spec, game in catalogue.variants.items():
-        renderer = renderer_of(game.name)
-        about = {
-            "title": renderer.title,
-            "script": renderer.script,
-            "seats": renderer.seats[: game.seats],
-        }
-        listed = games.setdefault(game.name, {"name": game.name, **about, "variants": []})
-        players = [entry._asdict() for entry in catalogue.entries[spec]]
-        listed["variants"].append({"spec": spec, "players": players})
-    return JSONResponse({"games": list(games.values()), "notes": catalogue.notes})
+    return JSONResponse(await asyncio.to_thread((await _manager(request).catalogue()).as_json))
 
 
 async def _open(request: Request) -> Response:
     body, manager = await _read_body(request, NewGameBody), _manager(request)
-    key = await manager.open(body.game, body.players)
-    return JSONResponse({"key": key} | manager.find(key).view(), 201)
+    key = await manager.open(body.game, body.players, body.replaces)
+    return JSONResponse(await manager.view(key), 201)
 
 
 async def _view(request: Request) -> Response:
-    return JSONResponse({"key": _key(request)} | _manager(request).find(_key(request)).view())
+    return JSONResponse(await _manager(request).view(_key(request)))
 
 
 async def _hint(request: Request) -> Response:
     manager = _manager(request)
-    game = manager.find(_key(request)).game
-    if not (table := await manager.run_in_thread(lambda: move_grader(game))):
+    session = manager.find(_key(request))
+    if not (table := await manager.run_in_thread(lambda: move_grader(session.game))):
         raise RequestError(404, "This game has no table of moves.")
-    return JSONResponse(manager.find(_key(request)).hint(table))
+    return JSONResponse(await manager.call(_key(request), None, lambda game: game.hint(table)))
 
 
 async def _pgn(request: Request) -> Response:
@@ -126,28 +116,24 @@ async def _pgn(request: Request) -> Response:
 
 
 async def _set_players(request: Request) -> Response:
-    body = await _read_body(request, PlayersBody)
-    await _manager(request).set_players(_key(request), body.revision, body.players)
-    return await _view(request)
+    body, manager = await _read_body(request, PlayersBody), _manager(request)
+    return JSONResponse(await manager.set_players(_key(request), body.revision, body.players))
 
 
 async def _move(request: Request) -> Response:
     body = await _read_body(request, MoveBody)
-    _manager(request).find(_key(request), body.revision).move(body.seat, body.action)
-    return await _view(request)
+    move = functools.partial(GameSession.move, seat=body.seat, action=body.action)
+    return JSONResponse(await _manager(request).view(_key(request), body.revision, move))
 
 
 async def _advance(request: Request) -> Response:
-    await _manager(request).advance(
-        _key(request), (await _read_body(request, RevisionBody)).revision
-    )
-    return await _view(request)
+    body = await _read_body(request, RevisionBody)
+    return JSONResponse(await _manager(request).advance(_key(request), body.revision))
 
 
 async def _take_back(request: Request) -> Response:
-    body = await _read_body(request, RevisionBody)
-    _manager(request).find(_key(request), body.revision).take_back()
-    return await _view(request)
+    body, manager = await _read_body(request, RevisionBody), _manager(request)
+    return JSONResponse(await manager.view(_key(request), body.revision, GameSession.take_back))
 
 
 def _manager(request: Request) -> SessionManager:

@@ -1,16 +1,18 @@
 """Scenes: the JSON from which the page draws a game's state, with a script in static/games.
 
-A game that is not in `RENDERERS` is drawn from its tiles, with a button for each action.
+A game that is not in `RENDERERS` is shown by its `Picture`, with a button for each action.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import chess
 import numpy as np
 
 from sparring.core.arrays import Ints
+from sparring.core.user_code.loading import UserCodeError
 from sparring.envs.compiled.game import CompiledGame
+from sparring.envs.display import Display, Picture
 from sparring.envs.games.betting import rules as betting
 from sparring.envs.games.chess.fen import ranks_of, write_fen
 from sparring.envs.games.forest import rules as forest
@@ -22,21 +24,32 @@ from sparring.envs.games.twenty48.rules import BOARD
 Scene = dict[str, Any]
 
 
-def _tiles(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
-    return {"tiles": [[tile._asdict() for tile in row] for row in game.tiles(state)]}
-
-
 class Renderer(NamedTuple):
-    """How the page shows one game."""
+    """How the page shows one of the built-in games."""
 
     title: str
-    script: str = "tiles"
+    script: str
     """Name of the file in static/games that draws the scene."""
-    scene: Callable[[Any, Ints, list[int]], Scene] = _tiles
+    scene: Callable[[Any, Ints, list[int]], Scene]
     """Function of the game, a state and its legal actions. It must leak no hidden information."""
-    seats: tuple[str, ...] = ("First", "Second")
-    variants: tuple[str, ...] = ()
-    """Specs of the variants to offer, if the game's default is not the only one."""
+    seats: tuple[str, ...]
+    variants: Mapping[str, str] = {}
+    """The label of each variant to offer by its spec, if the default is not the only one."""
+
+
+def scene_of(display: Display, is_private: bool, viewer: int | None) -> Scene:
+    """Return the scene. If it `is_private`, it has only what `viewer` sees, or nothing."""
+    if renderer := RENDERERS.get(display.game.name):
+        return renderer.scene(display.game, display.batch.states[0], display.legal(0))
+    try:
+        if not is_private:
+            picture = display.position()
+        else:
+            picture = Picture() if viewer is None else display.observation(viewer)
+    except UserCodeError as error:  # the game can still be played
+        picture = Picture(text=f"This position cannot be drawn.\n{error}")
+    tiles = [[tile._asdict() for tile in row] for row in picture.tiles or ()] or None
+    return picture._asdict() | {"tiles": tiles}
 
 
 def _chess(game: CompiledGame, state: Ints, legal: list[int]) -> Scene:
@@ -85,10 +98,14 @@ def _tetris(game: Any, state: Ints, legal: list[int]) -> Scene:
     }
 
 
+RULES_OF_2048 = {
+    "2048:rules=standard": "Standard: new tiles are 2 or 4",
+    "2048": "Simpler: every new tile is a 2",
+}
 RENDERERS = {
     "chess": Renderer("Chess", "chess", _chess, ("White", "Black")),
     "forest": Renderer("Forest", "forest", _forest, ("X", "O")),
     "betting": Renderer("Betting", "betting", _betting, ("Blue", "Red")),
-    "2048": Renderer("2048", "2048", _2048, ("Player",), ("2048:rules=standard", "2048")),
+    "2048": Renderer("2048", "2048", _2048, ("Player",), RULES_OF_2048),
     "tetris": Renderer("Tetris", "tetris", _tetris, ("Player",)),
 }

@@ -9,6 +9,8 @@ from pathlib import Path
 import uvicorn
 
 from sparring.core.errors import InputError
+from sparring.envs.game import Game
+from sparring.play.catalogue import Catalogue
 from sparring.play.routes import application
 from sparring.play.same_origin import SameOriginMiddleware, is_loopback
 from sparring.play.session_manager import SessionManager
@@ -16,9 +18,12 @@ from sparring.play.session_manager import SessionManager
 MAX_CONNECTIONS = 256
 
 
-def serve(home: Path, host: str, port: int, seed: int | None) -> None:
+def serve(home: Path, host: str, port: int, seed: int | None, game: Game | None = None) -> None:
     """Serve the page and its API, with the runs of `home`, and print the address."""
-    with contextlib.closing(SessionManager(home, seed)) as manager, _listen(host, port) as listener:
+    manager = SessionManager(home, seed, game)
+    with contextlib.closing(manager), _listen(host, port) as listener:
+        if game:
+            Catalogue.of(home, game).as_json()  # so that a fault in its code shows in the terminal
         config = uvicorn.Config(
             SameOriginMiddleware(application(manager), host),
             ws="none",

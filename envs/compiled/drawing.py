@@ -16,11 +16,13 @@ LONGER_SIDE = 512  # pixels, or a little under
 
 
 class Tile(NamedTuple):
-    """One cell of an image: its background colour, its label, and the label's colour."""
+    """One cell of a board: its background colour, its label, and the label's colour."""
 
     fill: str = PAPER
     label: str = ""
     ink: str = INK
+    action: int | None = None
+    """The index of the action that a click on the cell plays in the browser, if that is legal."""
 
 
 def render_tiles(tiles: list[list[Tile]]) -> Bytes:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from sparring.envs.utility import MAX_SEATS, Utility
 from sparring.envs.wrappers.batch import STEP_LIMIT, EnvBatch, EnvConfig
 from sparring.envs.wrappers.codec import CodecOptions, SeatCodec
 from sparring.envs.wrappers.drivers import Driver, make_driver
-from sparring.envs.wrappers.drivers.base import SEED_RANGE
+from sparring.envs.wrappers.drivers.base import SEED_RANGE, env_layers
 from sparring.envs.wrappers.masks import LAYOUT_OPTION, LAYOUTS, MaskLayout
 from sparring.envs.wrappers.simulator import can_be_copied
 from sparring.envs.wrappers.sources import (
@@ -181,6 +181,21 @@ class EnvGame(Game):
         batch.reset(np.arange(len(seeds)), seeds)
         return batch
 
+    def rendering_batch(self, seed: int, modes: Sequence[str]) -> EnvBatch:
+        """Return a batch of one game, whose environment has the first of `modes` that it knows."""
+        with reporting_env_errors(self.source):
+            *_, inner = env_layers(env := self.env())
+            known = getattr(inner, "metadata", {}).get("render_modes") or ()
+            if mode := next((mode for mode in modes if mode in known), None):
+                try:
+                    env, unused = self.env(render_mode=mode), env
+                    unused.close()
+                except UserCodeError:  # its factory takes no such option
+                    inner.render_mode = mode
+            batch = self._batch_of([make_driver(env, self.codecs)])
+        batch.reset(np.zeros(1, np.int64), np.array([seed]))
+        return batch
+
     def batch_from_env(self, env: Any, observation: Any, info: Any) -> EnvBatch:
         """Return a batch of the one game that the caller is playing in `env`."""
         with reporting_env_errors(self.source):
@@ -195,9 +210,9 @@ class EnvGame(Game):
             driver.attach(observation, info)
         return self._batch_of([driver])
 
-    def env(self) -> Any:
-        """Create a new instance of the user's environment."""
-        return env_factory(self.source, self.arguments)()
+    def env(self, **options: Any) -> Any:
+        """Create a new instance of the user's environment, with any further options."""
+        return env_factory(self.source, self.arguments | options)()
 
     def _new_driver(self) -> Driver:
         return make_driver(self.env(), self.codecs)

@@ -1,15 +1,19 @@
 """Grading every move of the stored games against the solution of a solved game."""
 
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sparring.core.arrays import Bools, Ints
+from sparring.envs.game import Game
 from sparring.envs.state import RNG_STATE
+from sparring.envs.utility import DECIMALS
+from sparring.envs.wrappers.compiled_game import CompiledGameRecord
 from sparring.league.store.database import Store
 from sparring.league.store.games import StoredGame
 from sparring.players.solvers import move_grader
@@ -17,6 +21,12 @@ from sparring.players.solvers.solution import MoveGrader
 
 BATCH_GAMES = 20_000
 NEVER = -1
+
+
+def grader_of(store: Store, game: Game) -> MoveGrader | None:
+    """Return what grades the moves of two opponents: a quick table, or any that has played here."""
+    has_table = any(entrant.spec == "table" for entrant in store.players())
+    return move_grader(game, any_size=has_table) if game.has_opponents else None
 
 
 class MoveGrades(NamedTuple):
@@ -30,7 +40,7 @@ class MoveGrades(NamedTuple):
     @classmethod
     def of(cls, store: Store, grader: MoveGrader, games: Sequence[StoredGame]) -> Self:
         """Grade these games. The random moves of an opening are nobody's fault."""
-        batch = store.game.batch(np.array([game.seed for game in games]))
+        batch = grader.game.batch(np.array([game.seed for game in games]))
         lengths, scores = np.array([(len(game.moves), game.score) for game in games], np.int64).T
         moves = np.zeros((len(games), lengths.max()), np.int64)
         moves[np.arange(moves.shape[1]) < lengths[:, None]] = [m for g in games for m in g.moves]
@@ -42,7 +52,11 @@ class MoveGrades(NamedTuple):
             if step >= store.settings["opening_steps"]:
                 results = grader.results(batch.states[rows])
                 best, chosen = results.max(axis=1), results[np.arange(len(rows)), actions[rows]]
+                chosen[np.isinf(chosen)] = -1  # an illegal move loses
                 grades.mistakes[rows, step] = chosen < best
+                if not grader.game.is_win_loss:  # count what has been earned on the way
+                    earned = batch.returns[rows, seats]
+                    best, chosen = ((each + earned).round(DECIMALS) for each in (best, chosen))
                 loses = scores[rows] == 2 * seats - 1
                 # If the winner gave the win back and the loser forfeited, no move lost the game.
                 grades.losing_step[rows[~loses & (chosen <= 0)]] = NEVER
@@ -78,7 +92,39 @@ class Mistakes:
     @classmethod
     def of(cls, store: Store) -> Self | None:
         """Grade all the store's games. Return None unless the game's moves can be graded."""
-        if not (grader := move_grader(store.game)):
+        if not store.is_users_game:
+            return cls._graded(store, store.game)
+        if not isinstance(store.game, CompiledGameRecord):
+            return None
+        games = hashlib.sha256()
+        for game in store.games():
+            games.update(repr((game.players, game.seed, game.moves)).encode())
+
+        def as_json(game: Game) -> Any:
+            return (graded := cls._graded(store, game)) and graded._json()
+
+        stored = store.annotation(("mistakes", games.hexdigest()), as_json)
+        return cls._from_json(**stored) if stored else None
+
+    def _json(self) -> dict[str, Any]:
+        return {
+            "per_game": list(self.per_game.items()),
+            "losing_moves": [(p, list(moves.items())) for p, moves in self.losing_moves.items()],
+            "counts": self.counts.tolist(),
+            "losing_step": self.losing_step.tolist(),
+        }
+
+    @classmethod
+    def _from_json(cls, per_game: Any, losing_moves: Any, counts: Any, losing_step: Any) -> Self:
+        counters = {
+            player: Counter({LosingMove(tuple(state), a): n for (state, a), n in moves})
+            for player, moves in losing_moves
+        }
+        return cls(dict(per_game), counters, np.array(counts), np.array(losing_step))
+
+    @classmethod
+    def _graded(cls, store: Store, rules: Game) -> Self | None:
+        if not (grader := grader_of(store, rules)):
             return None
         losing_moves: dict[int, Counter[LosingMove]] = {}
         parts, stored = [], store.games()

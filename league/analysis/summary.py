@@ -27,7 +27,6 @@ from sparring.league.ratings.standings import Standings, elo_standings, with_ret
 from sparring.league.ratings.tally import DRAW
 from sparring.league.store.database import MAIN, Entrant, Store
 from sparring.players.registry import hidden_information_notes
-from sparring.players.solvers import exact_metric
 from sparring.players.solvers.solution import ExactMetric
 from sparring.players.user_player import PLAYER_ERROR
 
@@ -134,7 +133,7 @@ class LeagueSummary:
         unfinished = _unfinished_note(store, missing - failed)
         standings.notes[:0] = [*unfinished, *store.game.notes, *_failure_note(store)]
         standings.notes.extend(_short_game_note(store, standings.games))
-        measure = exact_metric(game)
+        measure = store.exact_metric
         values = store.measures(measure.key) if measure else {}
         return cls(
             standings,

@@ -96,9 +96,10 @@ class _Writer:
         measure, rows = summary.measure, {row.name: row for row in summary.standings.players}
         perfect = [
             name
-            for name, value in summary.measured.items()
-            if measure and name in rows
-            if abs(value - measure.perfect) < ROUNDING or summary.entrants[name].spec == "table"
+            for name, entrant in summary.entrants.items()
+            if name in rows
+            if entrant.spec == "table"
+            or (measure and abs(summary.measured.get(name, math.inf) - measure.perfect) < ROUNDING)
         ]
         never_lost = [n for n, row in rows.items() if not row.losses and row.games >= LEAST_GAMES]
         ahead = [m.other for m in matchups if m.significant and m.record.sign < 0]

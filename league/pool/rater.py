@@ -26,7 +26,6 @@ from sparring.league.ratings.scores import interval, mean_facts
 from sparring.league.ratings.tally import Tally
 from sparring.league.store.database import Entrant, Store
 from sparring.players.player import Player
-from sparring.players.solvers import exact_metric
 
 
 def strengths_in(store: Store) -> dict[int, Strength]:
@@ -69,7 +68,8 @@ class SnapshotRater:
         )
         self._store, self._tally = store, store.tally()
         grades = not store.settings.get("exploit")  # a best response is not meant to be sound
-        self._exact_measure = exact_metric(store.game) if grades else None
+        self._exact_measure = store.exact_metric if grades else None
+        grades = self._exact_measure is not None
         self._measures = store.measures(self._exact_measure.key) if self._exact_measure else {}
         self._scores = store.scores_by_player()
         seed, opening_steps = store.settings["seed"], store.settings["opening_steps"]

@@ -19,7 +19,6 @@ from sparring.league.report.sections.outcomes import by_ending, by_seat, returns
 from sparring.league.report.sections.sample_games import sample_games
 from sparring.league.report.sections.search_curves import losses_to_table
 from sparring.league.store.database import MAIN, Store
-from sparring.players.solvers import exact_metric
 
 FILE = "report.html"
 UNITS = {"elo": "Elo", "mean_return": "Mean return", "mean_score": "Mean score"}
@@ -139,7 +138,7 @@ def _training(
         "rated": len(summary.standings.players) - len(levels),
         "strength_chart": charts.chart(unit, [curve], levels, dots),
     }
-    if measure := exact_metric(store.game):
+    if measure := store.exact_metric:
         curve = charts.Curve(steps, [measured[row.name] for _, row in policy])
         training["measure_chart"] = charts.chart(
             measure.title, [curve], {"perfect": measure.perfect}

@@ -1,8 +1,9 @@
 """The SQLite file that holds every rated game of a run or a tournament."""
 
+import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,12 +11,16 @@ from sparring.core.errors import InputError, unknown_name
 from sparring.core.storage import write_atomically
 from sparring.envs.game import Game
 from sparring.envs.registry import GAMES, stored_game
+from sparring.envs.wrappers.compiled_game import CompiledGameProxy
+from sparring.envs.wrappers.game import EnvGame
 from sparring.league.matches.blocks import GameRecord
 from sparring.league.store import schema
 from sparring.league.store.games import OF_PLAYER, GameQueries
 from sparring.league.store.schema import FORMAT
 from sparring.players.player import Player
 from sparring.players.snapshots.runs import absolute
+from sparring.players.solvers import exact_metric
+from sparring.players.solvers.solution import OPTIMAL_MOVE_RATE, ExactMetric
 
 FILE = "league.db"
 ACCESS_ERRORS = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")  # the file is not damaged
@@ -66,12 +71,15 @@ class Store(GameQueries):
                 ) from None
             raise FORMAT.read_error(path, error) from None
         self.game = stored_game(self.settings["game"], self.settings["options"])
+        self._code: Game | None = None
 
     @classmethod
     def create(
         cls, folder: Path, game: Game, players: Sequence[Player] = (), **settings: Any
     ) -> Self:
         """Create a store in the folder atomically, and open it."""
+        if isinstance(game, CompiledGameProxy) and exact_metric(game):
+            settings["solved"] = True
         fields = FORMAT.stamp({"game": game.name, "options": game.options, **settings})
         db = sqlite3.connect(":memory:")
         schema.create_tables(db)
@@ -100,6 +108,36 @@ class Store(GameQueries):
     def close(self) -> None:
         self._db.close()
         self._file.close()
+
+    @property
+    def exact_metric(self) -> ExactMetric | None:
+        """The exact measure of its players. For a user's game, it is known from the settings."""
+        return OPTIMAL_MOVE_RATE if self.settings.get("solved") else exact_metric(self.game)
+
+    @property
+    def is_users_game(self) -> bool:
+        return isinstance(self.game, EnvGame)
+
+    def annotate_with(self, game: Game) -> None:
+        """Have `annotation` work anew from now on, with the game that the command was given."""
+        if self.is_users_game:
+            self._code = game
+            self._write("DELETE FROM annotations", [])
+
+    def annotation(self, about: object, work_out: Callable[[Game], Any]) -> Any:
+        """Return JSON data that takes the game's code to work out. `about` tells it from others.
+
+        For a user's game it is stored after `annotate_with`, and otherwise it is read, or is None.
+        """
+        if not self.is_users_game:
+            return work_out(self.game)
+        key = hashlib.sha256(repr(about).encode()).hexdigest()
+        if self._code:
+            row = key, json.dumps(work_out(self._code))
+            self._write("INSERT OR REPLACE INTO annotations VALUES (?, ?)", row)
+            self.commit()
+        found = self._db.execute("SELECT json FROM annotations WHERE key = ?", [key]).fetchone()
+        return found and json.loads(found[0])
 
     def commit(self) -> None:
         self._db.commit()

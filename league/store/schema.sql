@@ -40,3 +40,9 @@ CREATE TABLE IF NOT EXISTS measures (
     value  REAL NOT NULL,
     PRIMARY KEY (player, name)
 );
+
+-- What only the code of a user's game can work out, so that a report needs to run none of it.
+CREATE TABLE IF NOT EXISTS annotations (
+    key  TEXT PRIMARY KEY,  -- a hash of the kind of annotation, and of the games that it is about
+    json TEXT NOT NULL      -- a replay's pictures, a blunder's board, or the grades of all moves
+);

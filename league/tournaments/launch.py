@@ -213,9 +213,10 @@ def tournament(
                 progress = on_progress or (lambda n, total, _: show(_GamesPlayed(n, total)))
                 play_rest(store, entrants, openings, scheduler, progress)
                 for number, player in enumerate(entrants):
-                    if player.readable and not store.measures_of(number):
+                    if store.exact_metric and player.readable and not store.measures_of(number):
                         store.add_measures(number, grade(player))
                 store.commit()
+                store.annotate_with(variant)
                 return _write_results(store, root)
             except KeyboardInterrupt as stop:
                 stop.add_note(f"The finished games are kept. Add {again} to play the rest.")

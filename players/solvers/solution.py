@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -28,6 +29,15 @@ class ExactMetric:
     def noun(self) -> str:
         """The title as it stands inside a sentence."""
         return self.title.lower() if self.title[1:].islower() else self.title
+
+
+OPTIMAL_MOVE_RATE = ExactMetric(
+    key="optimal_move_rate",
+    title="Optimal-move rate",
+    meaning="The probability of a move that keeps the value of the position, averaged over "
+    "every class of positions in which some move is a mistake.",
+    perfect=1.0,
+)
 
 
 class Estimate(NamedTuple):
@@ -60,6 +70,7 @@ class Solution(ABC):
     """The number of entries in the table."""
     value: float
     """The result for seat 0 under perfect play."""
+    notes: Sequence[str] = ()
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -106,8 +117,8 @@ class MoveGrader(Solution):
     """The solution of a turn-based game, in which each move is right or wrong by itself."""
 
     @abstractmethod
-    def results(self, states: Ints) -> Ints:
-        """Return the mover's result under perfect play after each action: (n, actions).
+    def results(self, states: Ints) -> Floats:
+        """Return what the mover earns by each action and perfect play after it: (n, actions).
 
-        Illegal actions have entries too.
+        An illegal action has -inf.
         """

@@ -31,7 +31,7 @@ def values_for_x(game):
     """Return the minimax value of each position for X, looked up one at a time."""
     rules = find_game("forest")
     *live, _ = (position.state for position in replay(rules, game))
-    best = [np.sign(solve(rules).q_values(state[None]).max()) for state in live]
+    best = [solve(rules).results(state[None]).max() for state in live]
     return [value * (-1) ** step for step, value in enumerate(best)] + [game.score]
 
 

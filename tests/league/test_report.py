@@ -10,7 +10,7 @@ import pytest
 from sparring.league import tournament
 from sparring.league.report.charts import Curve, chart, loss_axes
 from sparring.league.report.rendering import percent
-from sparring.league.report.sections import sample_games
+from sparring.league.report.sections import viewer
 from sparring.league.report.sections.cross_table import MAX_SHOWN
 from sparring.league.report.sections.search_curves import LossRate
 from sparring.league.store.database import Store
@@ -134,7 +134,7 @@ def test_in_a_browser_the_table_sorts_and_a_game_steps(tab, tmp_path):
 
 
 def test_the_viewer_says_what_it_leaves_out_and_survives_back(tab, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample_games, "MAX_MOVES", 20)
+    monkeypatch.setattr(viewer, "MAX_MOVES", 20)
     result = tournament("2048", ["random"], games=3, out=tmp_path, workers=0)
     games = Page(result.report.read_text()).games
     tab.goto(result.report.as_uri())

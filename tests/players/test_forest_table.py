@@ -10,7 +10,6 @@ from sparring.envs.registry import find_game
 from sparring.players import load
 from sparring.players.player import Player
 from sparring.players.solvers import grade, grade_with_notes, solve
-from sparring.players.solvers.forest import OVER, VALUE
 from support.positions import batch_after, turns_of
 
 
@@ -20,7 +19,9 @@ def solution():
 
 
 def test_the_known_counts(solution):
-    values, over = solution.classes[:, VALUE], solution.classes[:, OVER]
+    batch = CompiledBatch(solution.game, solution.positions(np.arange(solution.states)))
+    over = batch.over
+    values = np.where(over, -abs(batch.scores), solution.results(batch.states).max(axis=1))
     assert (solution.states, over.sum(), (over == 0).sum()) == (77_763, 8_310, 69_453)
     assert [(values > 0).sum(), (values == 0).sum(), (values < 0).sum()] == [34_110, 28_976, 14_677]
     assert len(solution.decisive[0]) == 50_333
@@ -29,7 +30,7 @@ def test_the_known_counts(solution):
 def test_the_game_and_every_position_after_two_moves_is_a_draw(solution):
     assert solution.value == 0
     for first in range(16):
-        replies = solution.q_values(batch_after("forest", [first]).states)[0]
+        replies = solution.results(batch_after("forest", [first]).states)[0]
         assert not np.delete(replies, first).any()
 
 
@@ -80,8 +81,8 @@ def test_the_table_loses_to_no_line_of_play(seat):
 
 def test_the_table_takes_the_quickest_win(solution):
     turns, _ = solution.decisive
-    q_values = solution.q_values(turns.states)
-    at_once = q_values == 16 - turns.batch.steps[:, None]
+    q_values, lengths = solution.look_up(turns.states)
+    at_once = (q_values == 1) & (lengths == 0)
     has_choice = at_once.any(axis=1) & ((q_values > 0) & ~at_once).any(axis=1)
     assert has_choice.sum() > 1000
     batch = CompiledBatch(turns.batch.game, turns.states[has_choice])

@@ -11,9 +11,12 @@ import torch
 
 from sparring.envs.registry import find_game
 from sparring.infra.tracking.client import tracking_uri
+from sparring.league.store.database import MAIN, Store
 from sparring.league.store.schema import unpack_players, unpack_returns
+from sparring.players.baselines.uniform import RandomPlayer
 from sparring.players.networks.network import Network
 from sparring.players.snapshots.architecture import Architecture
+from sparring.players.snapshots.runs import RunIndex, snapshot_path
 from sparring.players.snapshots.snapshot import Snapshot
 
 SHORT = {
@@ -97,3 +100,12 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def write_run(home, name, snapshot):
+    (home / name / "snapshots").mkdir(parents=True)
+    snapshot.write(snapshot_path(home / name, 0))
+    with Store.create(home / name, snapshot.game, kind="run", opening_steps=0) as store:
+        store.add_player(RandomPlayer(snapshot.game), 0, MAIN)
+        store.commit()
+    RunIndex(snapshot.game.spec, [0], 0, 0).write(home / name)

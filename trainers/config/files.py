@@ -55,7 +55,17 @@ def read_config(config: str, encoding: str | None = None) -> Values:
         )
     # As JSON would hold them, so that they compare equal to those in a checkpoint.
     plain: Values = json.loads(json.dumps(flatten(values), default=str, skipkeys=True))
+    if config not in named and isinstance(plain.get("game"), str):
+        plain["game"] = _beside(config, plain["game"])
     return plain
+
+
+def _beside(config: str, game: str) -> str:
+    """Return the game with its file in the config's folder, if it is only there."""
+    file, colon, rest = game.partition(".py:")
+    here, there = f"{file}.py", str(Path(config).parent / f"{file}.py")
+    is_moved = colon and not absolute(local_path(here)).exists()
+    return f"{there}:{rest}" if is_moved and absolute(local_path(there)).exists() else game
 
 
 def read_overrides(overrides: Iterable[str] | Mapping[str, Any]) -> Values:

@@ -141,6 +141,7 @@ def _finish(
     mlflow.uploads.wait()
     tracker.connect(force=True)
     saver.save(algorithm)  # with the time that rating took
+    store.annotate_with(algorithm.plan.game)
     summary = LeagueSummary.of(store)
     verdict, notes = summary.standings.verdict, summary.standings.notes
     if algorithm.settings.exploit is not None:

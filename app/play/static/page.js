@@ -1,7 +1,10 @@
 // The page's state, and its requests. They run one after the other, each on the newest view.
 //
 // A game's file exports `mount(api)`, which returns `draw(view, before)`, a line of `help`, and
-// if it wants them, `keys` that work anywhere on the page and `log: true`. See `apiFor`.
+// if it wants them, `keys` that work anywhere on the page, `once` for those that must not repeat,
+// `result(view)` for its own words at the end, and `log: true`. See `apiFor`.
+//
+// The address names the game that is shown, so Back, a reload and a pasted address return to one.
 
 import { byId, html } from "./dom.js";
 import { PERSON, drawLog, drawSeats, drawStatus, drawDecisions } from "./panels.js";
@@ -15,7 +18,12 @@ let paused = false;
 let queue = Promise.resolve();
 let queued = 0;
 
+// What a reload must not forget: each tab's game, which games are paused, and the pace.
+const remember = (name, value) => sessionStorage.setItem(name, JSON.stringify(value));
+const recall = (name) => JSON.parse(sessionStorage.getItem(name));
+
 const variantOf = (spec) => game.variants.find((variant) => variant.spec === spec);
+const labelOf = (player) => variantOf(view.game)?.players.find(({ id, group }) => id === player && !group)?.label ?? player;
 const isWatching = () => !view.players.includes(PERSON);
 const mover = () => view.waiting.find((seat) => view.players[seat] === PERSON);
 const isAgentsTurn = () => view.waiting.length > 0 && mover() === undefined;
@@ -43,9 +51,13 @@ async function recover(error) {
   if (view) {
     show(await request(`games/${view.key}`).catch(() => view));
     showSeats();
-  } else byId("status").textContent = "Press New game to try again.";
-  byId("error").textContent = error.message;
-  byId("error").hidden = false;
+  } else byId("status").textContent = "Reload the page to try again, or press New game.";
+  say("error", error.message);
+}
+
+function say(id, message) {
+  byId(id).textContent = message;
+  byId(id).hidden = !message;
 }
 
 async function change(action, body = {}) {
@@ -55,9 +67,10 @@ async function change(action, body = {}) {
 function show(next) {
   const before = view?.key === next.key ? view : undefined;
   view = next;
-  byId("error").hidden = true;
+  say("error", "");
+  if (view.steps !== before?.steps) say("notice", "");
   board.draw(view, before);
-  drawDecisions(game, view);
+  drawDecisions(game, view, labelOf);
   drawLog(game, view, board.log);
   byId("take-back").hidden = !view.has_take_back;
   byId("take-back").disabled = !canTakeBack();
@@ -70,7 +83,8 @@ function show(next) {
 function scheduleAgent() {
   clearTimeout(timer);
   paused &&= isAgentsTurn() || isWatching();
-  drawStatus(game, view, paused);
+  remember(`paused ${view.key}`, paused);
+  drawStatus(game, view, { paused, labelOf, result: board.result });
   byId("watch").hidden = !isWatching() && !paused;
   byId("pause").textContent = paused ? "Play" : "Pause";
   byId("pause").disabled = byId("step").disabled = Boolean(view.ending);
@@ -87,7 +101,7 @@ function enqueueForGame(task, key = view.key) {
 
 function showSeats() {
   drawSeats(game, variantOf(view.game) ?? game.variants[0], view.players, {
-    onVariant: (spec) => enqueueForGame(() => start(game.name, spec, view.players)),
+    onVariant: (spec) => enqueueForGame(() => changeRules(spec)),
     onPlayers: (players) => enqueueForGame(() => change("seats", { players })),
     onDone: () => board.keys && focusBoard(),
   });
@@ -100,6 +114,7 @@ function apiFor(key) {
   return {
     element: byId("board"),
     tools: byId("tools"),
+    game,
     seats: game.seats,
     mover,
     enqueue: (task) => enqueueForGame(task, key),
@@ -116,28 +131,68 @@ async function enter(next, chosen) {
   game = chosen;
   byId("tools").replaceChildren();
   byId("board").replaceChildren();
+  document.body.classList.remove("covered");
   byId("board").className = `game-${game.script}`;
   board = mount(apiFor(next.key));
   byId("help").textContent = board.help;
   for (const tab of byId("games").children) tab.setAttribute("aria-current", tab.name === game.name);
   document.title = `${game.title} · Sparring`;
-  history.replaceState(null, "", `#${next.key}`); // so that a reload keeps the game
-  paused = false;
+  if (location.hash !== `#${next.key}`) history[location.hash ? "pushState" : "replaceState"](null, "", `#${next.key}`);
+  remember(`game ${game.name}`, next.key);
+  paused = recall(`paused ${next.key}`) ?? (next.steps > 0 && !next.players.includes(PERSON));
   show(next);
   showSeats();
 }
 
 // Start a game. Players of `wanted` that are listed keep their seats. Otherwise a person plays the strongest.
-async function start(name, spec, wanted = []) {
+async function start(name, spec, wanted = [], replaces = null) {
   clearTimeout(timer);
   byId("status").textContent = "Setting up…";
   await readCatalogue();
-  const chosen = games.find((entry) => entry.name === name);
+  const chosen = games.find((entry) => entry.name === name) ?? games[0];
   const variant = chosen.variants.find((entry) => entry.spec === spec) ?? chosen.variants[0];
   const isListed = (player) => variant.players.some(({ id }) => id === player);
-  const opponent = ["champion", "table", "mcts:1000", "random"].find(isListed);
+  const trained = variant.players.filter(({ id }) => id.includes("@")).map(({ id }) => id);
+  const opponent = ["champion", trained[0], "table", "mcts:1000", "mcts:100", "random"].find(isListed);
   const players = chosen.seats.map((_, seat) => (isListed(wanted[seat]) ? wanted[seat] : seat ? opponent : PERSON));
-  await enter(await request("games", { game: variant.spec, players }), chosen);
+  await enter(await request("games", { game: variant.spec, players, replaces }), chosen);
+  const missing = wanted.flatMap((player, seat) => (isListed(player) ? [] : `${player} is not on offer, so ${labelOf(players[seat])} has its seat.`));
+  const rules = spec && spec !== variant.spec ? [`The rules ${spec} are no longer on offer.`] : [];
+  say("notice", [...rules, ...missing].join(" "));
+}
+
+function addNotice(message) {
+  say("notice", `${message} ${byId("notice").textContent}`.trim());
+}
+
+async function changeRules(spec) {
+  const wasInProgress = view.steps && !view.ending;
+  await start(game.name, spec, view.players);
+  if (wasInProgress) addNotice("This is a new game. Your browser's Back returns to the other.");
+}
+
+// Return to a game. Only if the server says that it has none does a new one take its place.
+async function resume(key, name) {
+  const kept = await request(`games/${encodeURIComponent(key)}`).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  const keptGame = kept && games.find((entry) => entry.name === kept.name);
+  if (keptGame) return enter(kept, keptGame);
+  if (location.hash === `#${key}`) history.replaceState(null, "", location.pathname);
+  await start(name);
+  addNotice("That game is no longer open, so this is a new one. The server keeps games only while it runs.");
+}
+
+async function openTab(name) {
+  const key = recall(`game ${name}`);
+  if (name !== game?.name) await (key ? resume(key, name) : start(name));
+  focusBoard();
+}
+
+async function followAddress() {
+  const key = location.hash.slice(1);
+  if (key && key !== view?.key) await resume(key, game?.name);
+  else if (!view) await start();
 }
 
 async function readCatalogue() {
@@ -146,14 +201,10 @@ async function readCatalogue() {
   byId("notes").replaceChildren(...catalogue.notes.map((note) => html("li", {}, note)));
 }
 
-async function begin() {
+async function drawTabs() {
   await readCatalogue();
-  const open = (name) => () => enqueue(() => start(name).then(focusBoard));
-  byId("games").replaceChildren(...games.map(({ name, title }) => html("button", { name, onclick: open(name) }, title)));
-  const key = encodeURIComponent(location.hash.slice(1));
-  const kept = key && (await request(`games/${key}`).catch(() => undefined));
-  const keptGame = kept && games.find((entry) => entry.variants.some(({ spec }) => spec === kept.game));
-  await (keptGame ? enter(kept, keptGame) : start(games[0].name));
+  const tab = ({ name, title }) => html("button", { name, onclick: () => enqueue(() => openTab(name)) }, title);
+  byId("games").replaceChildren(...games.map(tab));
 }
 
 function focusBoard() {
@@ -165,9 +216,14 @@ function setPaused(now) {
   scheduleAgent();
 }
 
-byId("new").onclick = () => enqueue(() => (view ? start(game.name, view.game, view.players).then(focusBoard) : begin()));
+byId("new").onclick = () =>
+  enqueue(() => (view ? start(game.name, view.game, view.players, view.key) : drawTabs().then(start)).then(focusBoard));
 byId("pause").onclick = () => setPaused(!paused);
-byId("pace").onchange = scheduleAgent;
+byId("pace").value = recall("pace") ?? byId("pace").value;
+byId("pace").onchange = () => {
+  remember("pace", byId("pace").value);
+  scheduleAgent();
+};
 byId("step").onclick = () => {
   setPaused(true);
   enqueue(() => isAgentsTurn() && change("advance"));
@@ -178,11 +234,14 @@ byId("take-back").onclick = () => {
 };
 
 document.addEventListener("keydown", (event) => {
-  const handler = board?.keys?.[event.key];
-  const isTaken = event.target.matches("select, input") || (event.key === " " && event.target.matches("button, a"));
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key; // in case of Caps Lock
+  const handler = board?.keys?.[key];
+  const isTaken = event.target.matches([" ", "Enter"].includes(key) ? "select, input, button, a" : "select, input");
   if (!handler || isTaken || event.ctrlKey || event.metaKey || event.altKey || mover() === undefined) return;
   event.preventDefault();
+  if (event.repeat && board.once?.includes(key)) return;
   if (queued < MAX_TYPED_AHEAD) enqueueForGame(handler);
 });
 
-enqueue(begin);
+addEventListener("hashchange", () => enqueue(followAddress));
+enqueue(() => drawTabs().then(followAddress));

@@ -4,19 +4,24 @@ import { byId, html, whole } from "./dom.js";
 
 export const PERSON = "person";
 
-export function drawStatus(game, view, paused) {
-  byId("status").textContent = view.ending ? resultText(game, view) : prompt(game, view, paused);
+const plain = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
+
+export function drawStatus(game, view, { paused, labelOf, result }) {
+  byId("status").textContent = view.ending ? result?.(view) || resultText(game, view) : prompt(game, view, paused, labelOf);
   byId("status").classList.toggle("over", Boolean(view.ending));
 }
 
-function resultText(game, { ending, score }) {
-  if (game.seats.length === 1) return `Game over: ${ending}. Score ${whole(score)}.`;
-  return `${score ? `${game.seats[score > 0 ? 0 : 1]} wins` : "A draw"}: ${ending}.`;
+function resultText({ seats, outcome }, { ending, score, returns, has_failed: hasFailed }) {
+  if (hasFailed) return `The game broke off. ${ending}`;
+  const reason = { terminated: "", truncated: ": it reached its limit of steps" }[ending] ?? `: ${ending}`;
+  if (outcome === "score") return `Game over${reason}. Score ${plain(score)}.`;
+  if (outcome === "win_loss") return `${score ? `${seats[score > 0 ? 0 : 1]} wins` : "A draw"}${reason}.`;
+  return `Game over${reason}. ${returns.map((paid, seat) => `${seats[seat]} gets ${plain(paid)}`).join(", ")}.`;
 }
 
-function prompt(game, { waiting, players, scene }, paused) {
+function prompt(game, { waiting, players, scene }, paused, labelOf) {
   const seat = waiting.find((index) => players[index] === PERSON);
-  if (seat === undefined) return paused ? "Paused" : `${players[waiting[0]]} is thinking…`;
+  if (seat === undefined) return paused ? "Paused" : `${labelOf(players[waiting[0]])} is thinking…`;
   const alone = players.filter((player) => player === PERSON).length === 1;
   return (alone ? "Your move" : `${game.seats[seat]} to move`) + (scene.check ? ": check" : "");
 }
@@ -26,8 +31,7 @@ export function drawSeats(game, variant, players, { onVariant, onPlayers, onDone
   for (const choice of choices) whenChosen(choice, () => onPlayers(choices.map((list) => list.value)), onDone);
   const rows = choices.map((choice, seat) => labelled(game.seats[seat], `seat-${seat}`, choice));
   if (game.variants.length > 1) {
-    const label = (spec) => spec.split(":")[1]?.replace(/^rules=/, "") ?? "default";
-    const rules = select(game.variants.map(({ spec }) => ({ id: spec, label: label(spec) })), variant.spec);
+    const rules = select(game.variants.map(({ spec, label }) => ({ id: spec, label })), variant.spec);
     whenChosen(rules, () => onVariant(rules.value), onDone);
     rows.push(labelled("Rules", "rules", rules));
   }
@@ -75,14 +79,14 @@ function select(entries, chosen) {
   return element;
 }
 
-export function drawDecisions(game, view) {
+export function drawDecisions(game, view, labelOf) {
   const shown = Object.entries(view.decisions).filter(([, data]) => data.value !== null || data.options.length);
   byId("decisions").hidden = !shown.length;
-  byId("decisions").replaceChildren(...shown.map(([seat, data]) => decision(game, seat, data)));
+  byId("decisions").replaceChildren(...shown.map(([seat, data]) => decision(game, seat, labelOf(data.player), data)));
 }
 
-function decision(game, seat, { player, played, value, options, is_policy: isPolicy }) {
-  const singlePlayer = game.seats.length === 1;
+function decision(game, seat, player, { played, value, options, is_policy: isPolicy }) {
+  const singlePlayer = game.outcome === "score";
   const signed = (score) => `${score < -0.005 ? "−" : "+"}${Math.abs(score).toFixed(2)}`;
   const formatValue = (score) => (!singlePlayer ? signed(score) : Math.abs(score) < 100 ? score.toFixed(1) : whole(score));
   const highest = options[0]?.score;
@@ -97,24 +101,26 @@ function decision(game, seat, { player, played, value, options, is_policy: isPol
       html("b", {}, isPolicy ? `${Math.round(100 * score)}%` : formatValue(score)),
     );
   };
-  const meaning = singlePlayer ? "discounted reward still to come" : "where a win is +1, and a loss −1";
+  const meaning = game.outcome === "win_loss" ? "where a win is +1, and a loss −1" : "discounted reward still to come";
   return html(
     "div",
     { class: "decision" },
-    html("h2", {}, `${singlePlayer ? "" : `${game.seats[seat]}: `}${player} played ${played}`),
+    html("h2", {}, `${game.seats.length === 1 ? "" : `${game.seats[seat]}: `}${player} played ${played}`),
     value !== null && html("p", {}, html("b", {}, `Value ${formatValue(value)}`), ` ${meaning}`),
     options.length > 0 &&
       html("ul", { "aria-label": isPolicy ? "The probability of each move" : "The value of each move" }, options.map(bar)),
   );
 }
 
-// Two seats that take turns share a line.
+// Two seats that alternate share a line. In any other order of turns, each move names its seat.
 export function drawLog(game, view, wanted) {
   const log = byId("log");
   byId("moves").hidden = !wanted || !view.steps;
   if (byId("moves").hidden) return;
-  const names = view.log.map((step) => step.map((move) => move.name).join(", "));
-  const perLine = game.seats.length > view.log[0].length ? 2 : 1;
+  const alternate = game.seats.length === 2 && view.log.every((step, n) => step.length === 1 && step[0].seat === n % 2);
+  const written = ({ seat, name }) => (alternate || game.seats.length === 1 ? name : `${game.seats[seat]}: ${name}`);
+  const names = view.log.map((step) => step.map(written).join(", "));
+  const perLine = alternate ? 2 : 1;
   const lines = [];
   while (names.length) lines.push(names.splice(0, perLine).map((name) => html("span", {}, name)));
   log.start = Math.floor((view.steps - view.log.length) / perLine) + 1;

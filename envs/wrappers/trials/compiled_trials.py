@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.core.arrays import Floats, Ints
-from sparring.envs.compiled.game import CompiledBatch, CompiledGame
+from sparring.envs.compiled.game import CompiledGame
+from sparring.envs.game import Batch, Game
 from sparring.envs.state import SCORE
 from sparring.envs.utility import Utility, utility_of
 from sparring.envs.wrappers.trials.common import (
@@ -86,18 +87,20 @@ def _utility(game: CompiledGame, results: Sequence[_BatchResult]) -> Utility:
     return utility_of(np.concatenate([result.returns for result in results]))
 
 
-def trial_batch_size(game: CompiledGame, limit: int) -> int:
+def trial_batch_size(game: Game, limit: int) -> int:
     """Return how many games to play at once, which is fewer if their positions are large."""
     size = game.observation_space.low.size + game.action_count
     return min(max(ENTRIES_PER_STEP // size, TRIAL_GAMES), limit)
 
 
-def random_actions(batch: CompiledBatch, stickiness: float | np.ndarray = 0.0) -> Iterator[Ints]:
+def random_actions(
+    batch: Batch, stickiness: float | np.ndarray = 0.0, seed: int = 0
+) -> Iterator[Ints]:
     """Yield random legal actions for each step, whatever order the rules list them in.
 
     `stickiness` is the probability, in all games or in each, that a seat repeats its last action.
     """
-    rng, actions = np.random.default_rng(0), np.full(batch.legal_counts.shape, -2)
+    rng, actions = np.random.default_rng(seed), np.full(batch.legal_counts.shape, -2)
     while not batch.over.all():
         rows, seats = batch.pending_decisions()
         listed, last = np.sort(batch.legal_actions(rows, seats)), actions[rows, seats]

@@ -22,6 +22,7 @@ from sparring.envs.wrappers.drivers.rllib_env import without_pettingzoo_wrapper
 from sparring.envs.wrappers.trials.common import (
     IGNORES_SEED,
     NO_REWARD,
+    SHARES_STATE,
     STICKINESS,
     TRIAL_GAMES,
     consequence,
@@ -35,10 +36,6 @@ GRACE_SECONDS = 5.0  # beyond the time that they should take, after which replay
 FURTHER_SECONDS = 1.5
 SLOW_STEP_SECONDS = 0.002  # too slow for further trials to be worth that wait
 
-SHARES_STATE = (
-    "Copies of the environment affect each other, as they do through a global random generator. "
-    "Games are played side by side, so recorded games cannot be replayed. Keep all state in self."
-)
 EQUAL_RETURNS = (
     "All seats had the same return in every random trial game, so they are scored as a team. If "
     "they compete, add the game option sparring_utility=general_sum. If not, "

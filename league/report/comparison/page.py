@@ -37,7 +37,6 @@ from sparring.league.report.comparison.seed_groups import (
 )
 from sparring.league.report.rendering import render
 from sparring.league.store.database import Store
-from sparring.players.solvers import exact_metric
 from sparring.players.solvers.solution import ExactMetric
 
 if TYPE_CHECKING:
@@ -90,7 +89,8 @@ def compare_stores(
     curves = [_curve(group, lambda run, id_: strengths[run.labels[id_]]) for group in groups]
     values = {"strength_chart": charts.chart(unit, curves, levels)}
     measured = {}
-    if measure := exact_metric(stored_game):
+    measure = stores[0].exact_metric if all(store.exact_metric for store in stores) else None
+    if measure:
         measures = {run: run.store.measures(measure.key) for run in joint.runs}
         curves = [_curve(group, lambda run, id_: [measures[run][id_]]) for group in groups]
         values["measure_chart"] = charts.chart(measure.title, curves, {"perfect": measure.perfect})

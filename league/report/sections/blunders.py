@@ -1,35 +1,23 @@
 """The report's boards of the positions in which players made their losing moves."""
 
+import contextlib
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from sparring.envs.compiled.drawing import Tile
 from sparring.envs.compiled.game import CompiledBatch, CompiledGame
-from sparring.league.analysis.mistakes import LosingMove
+from sparring.envs.game import Game
+from sparring.league.analysis.mistakes import LosingMove, grader_of
 from sparring.league.analysis.summary import LeagueSummary
 from sparring.league.report.sections.boards import board
 from sparring.league.store.database import Store
-from sparring.players.solvers import move_grader
 
 MAX_BOARDS = 12
 
 
-class Blunder(NamedTuple):
-    """One losing move of a player, with the better moves and a picture of the board."""
-
-    player: str
-    times: int
-    total: int
-    """Number of games that the player threw away in all."""
-    move: str
-    better: list[str]
-    cells: list[list[tuple[Tile, str]]]
-    """The board's tiles, each with its CSS class: `played`, `better`, or none."""
-
-
-def blunders(store: Store, summary: LeagueSummary, names: Sequence[str]) -> list[Blunder]:
+def blunders(store: Store, summary: LeagueSummary, names: Sequence[str]) -> list[dict[str, Any]]:
     """Return each player's commonest losing moves, in the order of `names`, up to MAX_BOARDS."""
     if summary.mistakes is None:
         return []
@@ -39,27 +27,36 @@ def blunders(store: Store, summary: LeagueSummary, names: Sequence[str]) -> list
     }
     losers = dict(list(losers.items())[:MAX_BOARDS])
     return [
-        _blunder(store, name, losing, times, counts.total())
+        {"player": name, "times": times, "total": counts.total(), **shown}
         for name, counts in losers.items()
         for losing, times in counts.most_common(MAX_BOARDS // len(losers))
+        if (shown := store.annotation(losing, functools.partial(_shown, store, losing)))
     ]
 
 
-def _blunder(store: Store, player: str, losing: LosingMove, times: int, total: int) -> Blunder:
-    game, grader, state = store.game, move_grader(store.game), np.array(losing.state)
+def _shown(store: Store, losing: LosingMove, game: Game) -> dict[str, Any]:
+    """Return the move and the better ones, with the board's `cells` or the position's `text`."""
+    grader, state = grader_of(store, game), np.array(losing.state)
     assert isinstance(game, CompiledGame)
     assert grader is not None
-    (results,), before = grader.results(state[None]), np.array(board(game, state))
-    better = np.flatnonzero(results == results.max()).tolist()
-
-    # A move is shown in the cells that it changes.
-    actions = np.array([losing.action, *better])
+    (results,) = grader.results(state[None])
+    actions = np.array([losing.action, *np.flatnonzero(results == results.max())])
     batch = CompiledBatch(game, np.tile(state, (len(actions), 1)))
     batch.step(np.column_stack([actions, actions]))
-    played, *others = ((np.array(board(game, s)) != before).any(axis=2) for s in batch.states)
-    marks = np.select([played, np.any(others, axis=0)], ["played", "better"], "").tolist()
-    rows = zip(board(game, batch.states[0]), marks, strict=True)
-    move, *names = (game.action_name(state, action) for action in actions.tolist())
-    return Blunder(
-        player, times, total, move, names, [list(zip(*row, strict=True)) for row in rows]
-    )
+    move, *better = map(str, actions)
+    with contextlib.suppress(Exception):  # of the user's drawing, which the viewer reports
+        before, *after = (board(game, each) for each in (state, *batch.states))
+        move, *better = (str(game.action_name(state, a)) for a in actions.tolist())
+        if not (before.tiles and after[0].tiles):
+            return {"move": move, "better": better, "text": before.text}
+        # A move is shown in the cells that it changes.
+        played, *others = (_changed(before.tiles, each.tiles) for each in after)
+        marks = np.select([played, np.any(others, axis=0)], ["played", "better"], "").tolist()
+        cells = [list(zip(*row, strict=True)) for row in zip(after[0].tiles, marks, strict=True)]
+        return {"move": move, "better": better, "cells": cells}
+    return {"move": move, "better": better}
+
+
+def _changed(before: Any, after: Any) -> list[list[bool]]:
+    rows = zip(before, after, strict=True)
+    return [[old[:3] != new[:3] for old, new in zip(*row, strict=True)] for row in rows]

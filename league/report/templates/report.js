@@ -35,8 +35,8 @@ function makeSearchable(input) {
 
 function makeViewer(section) {
   const games = JSON.parse(section.dataset.games);
-  const parts = ["select", ".caption", ".board, .position", "input", ".moves"];
-  const [choice, caption, board, slider, moves] = parts.map((part) => section.querySelector(part));
+  const parts = ["select", ".caption", ".picture", ".board", ".position", "img", "input", ".moves"];
+  const [choice, caption, picture, board, text, image, slider, moves] = parts.map((part) => section.querySelector(part));
 
   function draw({ frames, tiles, columns }, step) {
     const cells = [];
@@ -62,7 +62,8 @@ function makeViewer(section) {
   function go(step) {
     const game = games[choice.selectedIndex];
     slider.value = step;
-    if (game.texts) board.textContent = game.texts[slider.valueAsNumber];
+    if (game.texts) text.textContent = game.texts[slider.valueAsNumber];
+    else if (game.images) image.src = game.images[slider.valueAsNumber];
     else if (game.frames) draw(game, slider.valueAsNumber);
     else return;
     moves.querySelector(".current")?.classList.remove("current");
@@ -77,6 +78,8 @@ function makeViewer(section) {
     caption.textContent = `${game.title}.`;
     if (!game.length) caption.append(" No move was made.");
     if (shown !== length) caption.append(` Only the last ${shown} of its ${length} moves are here.`);
+    if (game.why_undrawn) caption.append(` There are no pictures: ${game.why_undrawn}`);
+    [picture.hidden, board.hidden, text.hidden, image.hidden] = [game.why_undrawn, !game.frames, !game.texts, !game.images];
     slider.max = game.moves.length;
     moves.replaceChildren(
       ...game.moves.map((move, index) => {

@@ -1,27 +1,17 @@
 """Fixtures for the tests of `sparring play`: a running server and a browser."""
 
-import re
 import shutil
-import subprocess
 
 import pytest
 
-from support.runs import SPARRING
+from support.visitor import serving
 
 
 @pytest.fixture(scope="session")
 def address(trained):
     """Yield the address of a real `sparring play`, on a home that has the run `short`."""
-    home = trained.report.parent.parent
-    command = [*SPARRING, "play", "--port", "0", "--seed", "1", "--home", home]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as server:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-        finally:
-            server.terminate()
-            errors = server.communicate(timeout=60)[1]
-    assert (server.returncode, "Traceback" in errors) == (0, False), errors
+    with serving(trained.report.parent.parent) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")

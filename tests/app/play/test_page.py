@@ -1,80 +1,18 @@
 """Tests that play each game through the page, in Chromium."""
 
 import io
+import re
 
 import chess.pgn
 import pytest
 
-PHONE = {"width": 360, "height": 740}
-FIRST_COMPILE = 180_000  # milliseconds
-
-
-class Visitor:
-    """A person at the page. Every step waits until the page has had its answers."""
-
-    def __init__(self, page):
-        self.page = page
-
-    def settle(self):
-        self.page.wait_for_selector("main[aria-busy=false]")
-
-    def click(self, *targets):
-        for target in targets:
-            self.page.click(target if target[0] in "#[." else f'[name="{target}"]')
-            self.settle()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-        self.settle()
-
-    def seat(self, *players):
-        for seat, player in enumerate(players):
-            self.page.select_option(f"#seat-{seat}", player)
-            self.settle()
-
-    def move(self, moves):
-        self.click(*(square for move in moves.split() for square in (move[:2], move[2:])))
-
-    def await_turn(self):
-        self.page.wait_for_selector('#status:not(:has-text("thinking"))')
-        self.settle()
-
-    def middle(self, selector):
-        box = self.page.locator(selector).bounding_box()
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-    def drag(self, start, end):
-        self.page.mouse.move(*start)
-        self.page.mouse.down()
-        self.page.mouse.move(*end, steps=3)
-        self.page.mouse.up()
-        self.settle()
-
-    def texts(self, selector):
-        return self.page.locator(selector).all_inner_texts()
-
-    def names(self, selector):
-        return sorted(self.page.eval_on_selector_all(selector, "all => all.map(one => one.name)"))
-
-    @property
-    def status(self):
-        return self.page.inner_text("#status")
+from support.visitor import PHONE, visiting
 
 
 @pytest.fixture
 def visitor(browser, address):
-    """Yield a `Visitor`, and then check that the console is empty and no other site was asked."""
-    with browser.new_context(viewport={"width": 1200, "height": 800}, has_touch=True) as context:
-        page, trouble = context.new_page(), []
-        page.set_default_timeout(FIRST_COMPILE)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(str(error)))
-        page.on("request", lambda ask: ask.url.startswith(address) or trouble.append(ask.url))
-        page.goto(address)
-        (visitor := Visitor(page)).settle()
+    with visiting(browser, address) as visitor:
         yield visitor
-        assert (trouble, page.is_visible("#error")) == ([], False)
 
 
 def test_two_people_play_chess_by_clicks_drags_and_keys(visitor):
@@ -140,7 +78,7 @@ def test_forest_has_hints_and_marks_a_line_that_wraps(visitor):
 def test_two_agents_can_be_watched_paused_and_stepped(visitor, trained):
     page, snapshot = visitor.page, f"short@{trained.steps}"
     visitor.click("forest")
-    assert f"{snapshot} (Elo {round(trained.elo)}" in " ".join(visitor.texts("#seat-0 option"))
+    assert f"Elo {round(trained.elo)}" in visitor.texts(f"#seat-0 [value='{snapshot}']")[0][:9]
     visitor.seat(snapshot, "table")
     visitor.click("#pause")
     before = len(visitor.texts("#log span"))
@@ -170,8 +108,8 @@ def test_bets_are_revealed_together_and_only_then_the_agents_decision(visitor):
     for _ in range(4):
         visitor.click("bet 0")
         visitor.await_turn()
-    assert "champion played bet" in visitor.texts("#decisions")[0]
-    assert visitor.status.endswith("last match.")
+    assert "Champion played bet" in visitor.texts("#decisions")[0]
+    assert re.fullmatch(r"Red wins, by [1-5] match(es)? to 0\.", visitor.status)
 
 
 def test_2048_by_swipes_and_keys_to_the_end(visitor):
@@ -246,13 +184,115 @@ def test_a_click_on_the_old_board_is_not_played_in_the_new_game(visitor):
     assert (visitor.status, visitor.texts("#log span")) == ("Your move", [])
 
 
-def test_a_server_that_is_gone_is_reported_once(visitor):
+def test_a_server_that_is_gone_is_reported_once_and_a_hint_can_be_asked_for_again(visitor):
     page = visitor.page
     visitor.click("forest")
     page.evaluate("() => { window.real = fetch; window.fetch = () => Promise.reject(); }")
     visitor.click("#hint")
     assert "does not answer" in page.inner_text("#error")
     page.evaluate("() => { window.fetch = window.real; }")
+    visitor.click("#hint")
+    assert len(visitor.texts(".result")) == 16
     visitor.click("b2")
     visitor.await_turn()
     assert len(visitor.texts(".result")) == 14
+
+
+def test_a_game_in_progress_outlasts_tabs_back_a_reload_and_a_change_of_rules(visitor):
+    page = visitor.page
+    visitor.click("forest")
+    visitor.seat("person", "person")
+    visitor.click("b2", "forest")
+    forest = page.url
+    visitor.click("2048")
+    visitor.press("ArrowUp", "ArrowDown")
+    moves, first = visitor.texts(".stats dd")[2], page.url
+    page.select_option("#rules", label="Simpler: every new tile is a 2")
+    page.wait_for_selector("#notice:has-text('Back returns')")
+    page.go_back()
+    page.wait_for_selector(f".stats div:last-child dd:text-is('{moves}')")
+    assert (page.url, moves != "0") == (first, True)
+    page.reload()
+    visitor.settle()
+    visitor.click("forest")
+    assert (page.url, visitor.texts("#log span")) == (forest, ["b2"])
+    visitor.click("#new")
+    page.goto(forest)  # as when it is pasted
+    page.wait_for_selector("#log span:text-is('b2')")
+
+
+def test_a_reload_keeps_a_watched_game_paused(visitor):
+    visitor.click("forest")
+    visitor.seat("random", "random")
+    visitor.click("#step")
+    moves = visitor.texts("#log span")
+    visitor.page.reload()
+    visitor.settle()
+    assert (visitor.status, visitor.texts("#log span")) == ("Paused", moves)
+
+
+def test_a_game_or_a_player_that_has_gone_is_not_replaced_in_silence(visitor, address):
+    page = visitor.page
+    page.goto(f"{address}#gone")
+    page.wait_for_selector("#notice:has-text('no longer open')")
+    visitor.click("forest")
+    visitor.seat("person", "short@0")
+
+    def without_runs(route):
+        catalogue = route.fetch().json()
+        for variant in (variant for game in catalogue["games"] for variant in game["variants"]):
+            variant["players"] = [each for each in variant["players"] if "@" not in each["id"]]
+        route.fulfill(json=catalogue)
+
+    page.route("**/api/catalogue", without_runs)
+    visitor.click("#new")
+    assert page.inner_text("#notice") == "short@0 is not on offer, so Champion has its seat."
+
+    kept = page.url
+    page.route("**/api/games/*", lambda route: route.abort(), times=1)
+    page.reload()
+    visitor.settle()
+    assert ("does not answer" in page.inner_text("#error"), page.url) == (True, kept)
+    page.reload()
+    visitor.settle()
+    assert all("Failed to load resource" in line for line in visitor.trouble)
+    visitor.trouble.clear()
+
+
+def test_a_typed_bet_can_be_corrected_and_a_shared_screen_moves_the_buttons(visitor):
+    visitor.click("betting")
+    visitor.seat("person", "random")
+    visitor.click("bet 1")
+    visitor.await_turn()
+    visitor.press("1", "0", "Enter")
+    assert "more than the 9" in visitor.texts("output")[0]
+    visitor.press("Backspace", "Enter")
+    visitor.await_turn()
+    assert visitor.texts(".match b.seat-0")[:2] == ["1", "1"]
+    visitor.seat("person", "person")
+    firsts = set()
+    for _ in range(8):
+        visitor.click("#new")
+        firsts.add(visitor.texts(".bets button")[0])
+    assert len(firsts) > 1
+
+
+def test_tetris_drops_one_piece_for_a_held_key_takes_capitals_and_fits_a_small_phone(visitor):
+    page = visitor.page
+    page.set_viewport_size({"width": 320, "height": 568})
+    visitor.click("tetris")
+    for _ in range(3):
+        page.keyboard.down(" ")
+    page.keyboard.up(" ")
+    visitor.press("S")
+    assert visitor.texts(".stats dd")[2] == "2 / 400"
+    box = page.locator(".pad").bounding_box()
+    assert box["y"] + box["height"] <= 568
+
+
+def test_the_champions_levels_go_by_their_labels(visitor):
+    assert visitor.texts("#seat-1 option")[1:3] == ["Champion, full strength", "Champion, strong"]
+    visitor.seat("person", "champion,nodes=1")
+    visitor.move("e2e4")
+    visitor.await_turn()
+    assert "Champion, easy played" in visitor.texts("#decisions")[0]

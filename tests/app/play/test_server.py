@@ -12,7 +12,6 @@ import pytest
 import requests
 
 from sparring.envs.registry import find_game
-from sparring.league.store.database import MAIN, Store
 from sparring.play import scenes, session_manager
 from sparring.play.catalogue import Catalogue
 from sparring.play.same_origin import SameOriginMiddleware
@@ -20,8 +19,8 @@ from sparring.play.session import GameSession, RequestError
 from sparring.play.session_manager import SessionManager
 from sparring.players import load
 from sparring.players.baselines.uniform import RandomPlayer
-from sparring.players.snapshots.runs import RunIndex, snapshot_path
-from support.runs import SPARRING, python, untrained
+from sparring.players.snapshots.runs import snapshot_path
+from support.runs import SPARRING, python, untrained, write_run
 
 
 @pytest.fixture
@@ -38,15 +37,6 @@ def ask(address):
 def open_game(ask, game, *players):
     view = ask("api/games", {"game": game, "players": players}).json()
     return f"api/games/{view['key']}", view
-
-
-def write_run(home, name, snapshot):
-    (home / name / "snapshots").mkdir(parents=True)
-    snapshot.write(snapshot_path(home / name, 0))
-    with Store.create(home / name, snapshot.game, kind="run", opening_steps=0) as store:
-        store.add_player(RandomPlayer(snapshot.game), 0, MAIN)
-        store.commit()
-    RunIndex(snapshot.game.spec, [0], 0, 0).write(home / name)
 
 
 def test_a_bad_request_gets_a_4xx_and_leaves_the_game_as_it_was(ask):
@@ -161,6 +151,9 @@ def test_the_catalogue_has_each_runs_variant_and_explains_what_it_leaves_out(hom
     assert listed == ["person", "random", "random-split", "table", "small@0"]
     assert "small@0" not in [entry.id for entry in found.entries["betting"]]
     assert [note.split()[2] for note in found.notes] == ["broken", "cart", "lost"]
+    assert found.notes[1].endswith("sparring play gymnasium:CartPole-v1")
+    named = Catalogue.of(home, find_game("gymnasium:CartPole-v1"))
+    assert "cart@0" in [entry.id for entry in next(iter(named.entries.values()))]
 
 
 def test_a_game_without_a_renderer_is_shown_by_its_tiles(monkeypatch):
@@ -168,6 +161,31 @@ def test_a_game_without_a_renderer_is_shown_by_its_tiles(monkeypatch):
     session = GameSession(find_game("forest"), ["person"] * 2, seed=0)
     session.move(0, 1)
     assert session.view()["scene"]["tiles"][0][1]["label"] == "X"
+
+
+def test_the_pgn_names_whoever_made_the_moves():
+    session = GameSession(find_game("chess"), ["person", "random"], seed=0)
+    session.move(0, session.view()["legal"][0]["e2e4"])
+    session.advance({1: load("random", "chess").think(session.agent_turns()[1])})
+    session.set_players(["champion", "person"])
+    assert '[White "person"]\n[Black "random"]' in session.pgn()
+
+
+def test_a_game_in_progress_is_never_closed_for_a_new_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(session_manager, "MAX_GAMES", 2)
+    manager = SessionManager(tmp_path)
+
+    async def visit():
+        keys = []
+        for _ in range(2):
+            keys.append(await manager.open("forest", ["random"] * 2))
+            await manager.advance(keys[-1], 0)
+        with pytest.raises(RequestError, match="2 games are in progress"):
+            await manager.open("forest", ["random"] * 2)
+        await manager.open("forest", ["random"] * 2, replaces=keys[1])
+        assert manager.find(keys[0]).revision == 1
+
+    asyncio.run(visit())
 
 
 def test_open_games_and_thinking_are_bounded(tmp_path, monkeypatch):

@@ -69,9 +69,8 @@ def test_wins_are_taken_and_losses_blocked_in_both_seats(candidates):
     """Wherever the game is decided within two moves, the search does as the table does."""
     table = solve(find_game("forest"))
     turns, _ = table.decisive
-    q_values = table.q_values(turns.states)
-    empty = (turns.masks.sum(axis=1))[:, None]
-    wins, loses = q_values == empty, q_values == 1 - empty
+    q_values, lengths = table.look_up(turns.states)
+    wins, loses = (q_values == 1) & (lengths == 0), (q_values == -1) & (lengths == 1)
     picked = (wins.any(axis=1) | loses.any(axis=1)) & (np.arange(len(turns)) % 20 == 0)
     chosen = turns[picked]
     actions = actions_of(

@@ -1,26 +1,49 @@
-// Nothing on the page tells a bet until the server reveals both: not even where the focus is.
+// Nothing on the page tells a bet until the server reveals both: not the focus, nor where the pointer rests.
 
 import { animate, html, range, whole } from "../dom.js";
 
 const MAX_DRAWN = 20; // chips. More are only counted, and bets are typed
+const MAX_DIGITS = 3;
 
 export function mount(api) {
   let view;
+  let typed = "";
   const [purses, matches, bets] = ["purses", "matches", "bets"].map((name) => html("div", { class: name }));
   api.element.append(purses, matches, bets);
 
   function place(chips) {
+    showTyped("");
     api.element.focus({ preventScroll: true });
     api.choose(chips);
   }
 
-  // A digit only picks the bet out, since another may follow it.
+  // What is typed is bet only on Enter, since another digit may follow.
   function type(digit) {
     const field = bets.querySelector("input");
-    const buttons = [...bets.querySelectorAll("div button")];
-    const longer = buttons[10 * buttons.indexOf(document.activeElement) + digit];
-    if (field) field.value = digit;
-    (field ?? longer ?? buttons[digit])?.focus();
+    if (!field) return showTyped(`${typed}${digit}`.slice(0, MAX_DIGITS));
+    field.value = digit;
+    field.focus();
+  }
+
+  function showTyped(text) {
+    typed = text;
+    const most = view.scene.chips[api.mover()];
+    const advice = Number(typed) > most ? `is more than the ${most} that you have. Press Backspace.` : "is typed. Enter bets it.";
+    bets.querySelector("output")?.replaceChildren(typed && `${typed} ${advice}`);
+    api.element.focus({ preventScroll: true });
+  }
+
+  function placeTyped() {
+    const chips = Number(typed);
+    if (!typed || chips > view.scene.chips[api.mover()]) return;
+    showTyped("");
+    return api.play(chips);
+  }
+
+  function result({ score, scene: { wins } }) {
+    const [most, least] = [Math.max(...wins), Math.min(...wins)];
+    const matches = `${most} ${most === 1 ? "match" : "matches"}`;
+    return score ? `${api.seats[score > 0 ? 0 : 1]} wins, by ${matches} to ${least}.` : `A draw, at ${matches} each.`;
   }
 
   function purse(seat) {
@@ -62,7 +85,10 @@ export function mount(api) {
     if (most <= MAX_DRAWN) {
       // The second half of a double click would be the next bet.
       const button = (chips) => html("button", { name: `bet ${chips}`, onclick: (event) => event.detail < 2 && place(chips) }, chips);
-      return [title, html("div", { class: `seat-${seat}` }, range(most + 1).map(button))];
+      // On a shared screen the bets start at a random one, so a pointer that stays there tells nothing.
+      const first = isShared ? Math.floor(Math.random() * (most + 1)) : 0;
+      const buttons = range(most + 1).map((n) => button((first + n) % (most + 1)));
+      return [title, html("div", { class: `seat-${seat}` }, buttons), html("output")];
     }
     const field = html("input", { type: "number", min: 0, max: most, required: true, "aria-label": "Chips to bet" });
     const onsubmit = (event) => {
@@ -74,9 +100,15 @@ export function mount(api) {
 
   return {
     help: "The higher bet takes the match, and both bets are spent. Win more matches. Click a bet, or type it and press Enter.",
-    keys: Object.fromEntries(range(10).map((chips) => [chips, () => type(chips)])),
+    keys: {
+      ...Object.fromEntries(range(10).map((digit) => [digit, () => type(digit)])),
+      Backspace: () => showTyped(typed.slice(0, -1)),
+      Enter: placeTyped,
+    },
+    result,
     draw(next, before) {
       view = next;
+      typed = "";
       purses.replaceChildren(purse(0), purse(1));
       matches.replaceChildren(...range(view.scene.matches).map(match));
       bets.replaceChildren(...(api.mover() === undefined ? [] : choices(api.mover())));

@@ -1,18 +1,17 @@
 // The board, inside a faint ring of the cells that lie across each edge.
 
 import { html, moveByArrows, range, setClasses, svg } from "../dom.js";
+import { RESULTS, addHint } from "./hint.js";
 
 const SIDE = 4;
 const SHOWN = SIDE + 2;
-const RESULTS = { 1: "win", 0: "draw", "-1": "loss" };
 const MARKS = { X: "M-.22-.22.22.22M.22-.22-.22.22", O: "M-.25 0a.25.25 0 1 0 .5 0a.25.25 0 1 0-.5 0" };
 
 const wrap = (number) => (number + SIDE) % SIDE;
 const nameOf = (cell) => "abcd"[cell % SIDE] + (Math.floor(cell / SIDE) + 1);
 
 export function mount(api) {
-  let view, hinted;
-  let hinting = false;
+  let view;
 
   const squares = range(SHOWN * SHOWN).map((square) => {
     const [row, column] = [Math.floor(square / SHOWN) - 1, (square % SHOWN) - 1];
@@ -30,35 +29,18 @@ export function mount(api) {
     return { row, column, cell, isWrapped, element };
   });
   const strokes = svg("svg", { class: "strokes", viewBox: `-1.5 -1.5 ${SHOWN} ${SHOWN}`, "aria-hidden": "true" });
-  const hint = html("button", { id: "hint", "aria-pressed": "false", onclick: toggleHint }, "Hint");
+  const hint = addHint(api, () => view, paint);
   moveByArrows(squares.filter((square) => !square.isWrapped).map((square) => square.element), SIDE);
   api.element.append(
     html("div", { class: "torus", role: "group", "aria-label": "Forest board" }, squares.map((p) => p.element), strokes),
   );
-  api.tools.append(hint);
 
   function point(at) {
     for (const { cell, element } of squares) element.classList.toggle("pointed", cell === at);
   }
 
-  function toggleHint() {
-    hint.ariaPressed = hinting = !hinting;
-    paint();
-    askForHint();
-  }
-
-  // Once for each position, so that an error is not met again with every redraw.
-  function askForHint() {
-    if (!hinting || view.ending || hinted?.revision === view.revision) return;
-    hinted = { revision: view.revision, results: {} };
-    api.enqueue(async () => {
-      hinted = await api.ask("hint");
-      paint();
-    });
-  }
-
   function paint() {
-    const results = hinting && hinted?.revision === view.revision ? hinted.results : {};
+    const results = hint.results();
     const { marks, lines } = view.scene;
     for (const { cell, isWrapped, element } of squares) {
       const [mark, result] = [marks[cell], !isWrapped && RESULTS[results[cell]]];
@@ -89,7 +71,7 @@ export function mount(api) {
     draw(next) {
       view = next;
       paint();
-      askForHint();
+      hint.ask();
     },
   };
 }

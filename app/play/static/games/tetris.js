@@ -69,6 +69,8 @@ export function mount(api) {
   return {
     help: "← → move, ↑ rotates, ↓ or space drops. One line pays 40, and four 1,200.",
     keys: Object.fromEntries(Object.values(commands).flatMap(([, keys, run]) => keys.map((key) => [key, run]))),
+    once: commands.drop[1],
+    result: ({ ending, score, scene }) => ending === "time limit" && `All ${scene.limit} pieces are played. Score ${whole(score)}.`,
     draw(next, before) {
       view = next;
       const { lines, limit } = view.scene;
