@@ -10,9 +10,15 @@ network:
 alphazero:
   batch_size: 2048
   minibatch_size: 256
-  learning_rate: {0: 0.002, 1: 0.00005}
+  learning_rate: {0: 0.004, 1: 0.00005}
+  value_weight: 3
+  td_lambda: 0.7
+  n_step: 8
   gamma: 0.99
-  capacity: 40000
+  capacity: 100000
+  reuse: 3
+  random_openings: 0.75
+  opening_steps: 12
 
 self_play:
   save_steps: 200000

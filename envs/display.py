@@ -8,7 +8,7 @@ import contextlib
 import functools
 import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -27,7 +27,7 @@ from sparring.envs.wrappers.game import EnvGame
 ROW = np.zeros(1, np.int64)
 MAX_PIXELS, MAX_CHARACTERS, MAX_TILES = 480, 20_000, 2_500
 RENDER_MODES = "rgb_array", "ansi"
-TRIAL_GAMES, TRIAL_STEPS, MIN_MEETINGS = 32, 8, 4
+TRIAL_GAMES, TRIAL_STEPS, MIN_MEETINGS = 48, 8, 4
 
 Result = TypeVar("Result")
 
@@ -83,7 +83,11 @@ class Display:
 
     def observation(self, seat: int) -> Picture:
         """Return only what the seat may see."""
-        return Picture(text=_numbers(self.batch.observe(ROW, ROW + seat)[0]))
+        return Picture(text=self.numbers(seat))
+
+    def numbers(self, seat: int) -> str:
+        """Return the observation that an agent gets in the seat, as text."""
+        return _as_text(self.batch.observe(ROW, ROW + seat)[0])
 
     def shows_action(self, seat: int, mover: int, action: int) -> bool:
         """Return whether `seat` is known to see this action, which `mover` is about to take."""
@@ -131,9 +135,9 @@ class SpielDisplay(Display):
 class EnvDisplay(Display):
     """A user's environment, by its `tiles` or else its `render`, and its `render_observation`."""
 
-    def __init__(self, game: EnvGame, seed: int) -> None:
+    def __init__(self, game: EnvGame, seed: int, modes: Sequence[str]) -> None:
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # or pygame looks for a sound card
-        super().__init__(batch := game.rendering_batch(seed, RENDER_MODES))
+        super().__init__(batch := game.rendering_batch(seed, modes))
         (self._driver,) = batch.drivers
         self._observed: dict[int, Array] = {}  # an environment gives one only to a seat that acts
         self._remember_observations()
@@ -161,9 +165,11 @@ class EnvDisplay(Display):
     def observation(self, seat: int) -> Picture:
         if render := self._method("render_observation"):
             return self._draw(render, *self._driver.agents[seat : seat + 1])
-        if seat not in self._observed:
-            return Picture(text="Nothing has been observed yet.")
-        return Picture(text=_numbers(self._observed[seat]))
+        return super().observation(seat)
+
+    def numbers(self, seat: int) -> str:
+        observed = self._observed.get(seat)
+        return "Nothing has been observed yet." if observed is None else _as_text(observed)
 
     def _render(self) -> Any:
         """Return what `render` returns or prints, or None if the environment has no rendering."""
@@ -187,7 +193,7 @@ class EnvDisplay(Display):
 def display_of(game: Game, seed: int) -> Display:
     """Start the game of this seed."""
     if isinstance(game, EnvGame):
-        return EnvDisplay(game, seed)
+        return EnvDisplay(game, seed, _working_modes(game))
     kind = SpielDisplay if isinstance(game, SpielGame) else CompiledDisplay
     return kind(game.batch(np.array([seed])))
 
@@ -204,28 +210,39 @@ def may_hide_information(game: Game) -> bool:
     """Return whether a seat must be shown its observation, and not the position and the moves.
 
     A game that does not say is tried. Wherever a seat has observed and done the same in two games,
-    they must look the same and have had the same moves. If too few meet so, nothing is known.
+    they must look the same, and so must all that the others have observed and done. If too few meet
+    so, nothing is known.
     """
     if game.hidden_information is not None or game.seats == 1:
         return bool(game.hidden_information)
     rng, meetings = np.random.default_rng(0), np.zeros(game.seats, np.int64)
     shown: dict[tuple[Any, ...], Any] = {}
     for seed in range(TRIAL_GAMES):
-        display, moves = display_of(game, seed), list[dict[int, int]]()
+        display, width = display_of(game, seed), None if seed % 2 else 2  # with 2, games often meet
         histories: list[tuple[Any, ...]] = [(seat,) for seat in range(game.seats)]
-        while len(moves) < TRIAL_STEPS and not display.batch.over[0]:
-            public, actions = (_position_or_none(display), moves.copy()), {}
-            for seat in display.batch.pending_decisions()[1].tolist():
-                legal = display.legal(seat)
-                histories[seat] += (display.batch.observe(ROW, ROW + seat).tobytes(), *legal)
+        while display.batch.steps[0] < TRIAL_STEPS and not display.batch.over[0]:
+            movers, actions = display.batch.pending_decisions()[1].tolist(), {}
+            for seat in movers:
+                observed = display.batch.observe(ROW, ROW + seat).tobytes()
+                histories[seat] += (observed, tuple(display.legal(seat)))
+            whole = _position_or_none(display), *histories
+            for seat in movers:
                 meetings[seat] += histories[seat] in shown
-                if shown.setdefault(histories[seat], public) != public:
+                if shown.setdefault(histories[seat], whole) != whole:
                     return True
-                actions[seat] = int(rng.choice(legal[:2]))  # so that games often meet
+                actions[seat] = int(rng.choice(display.legal(seat)[:width]))
                 histories[seat] += (actions[seat],)
             display.step(actions)
-            moves.append(actions)
     return bool(meetings.min() < MIN_MEETINGS)
+
+
+@functools.lru_cache(maxsize=32)
+def _working_modes(game: EnvGame) -> Sequence[str]:
+    """Return the render modes without any that fails, as an image does where pygame is missing."""
+    for modes in (RENDER_MODES, RENDER_MODES[1:]):
+        if _position_or_none(EnvDisplay(game, 0, modes)):
+            return modes
+    return RENDER_MODES
 
 
 def _position_or_none(display: Display) -> Picture | None:
@@ -242,7 +259,7 @@ def _seen_in(state: Any, seat: int) -> str | None:
     return str(state.observation_string(seat)) if kind.provides_observation_string else None
 
 
-def _numbers(observation: Array) -> str:
+def _as_text(observation: Array) -> str:
     """Return an observation as text, plane by plane if it is a board."""
     planes = np.moveaxis(observation, -1, 0) if observation.ndim == 3 else observation
     return np.array2string(planes, max_line_width=40, precision=3, suppress_small=True)

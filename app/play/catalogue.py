@@ -190,15 +190,13 @@ def _read_run(folder: Path, mtimes: tuple[int, ...]) -> RunEntries:
     index, entries = RunIndex.read(folder), []
     latest = Snapshot.peek(snapshot_path(folder, index.latest))
     with Store(folder) as store:
-        strengths, entrants = strengths_in(store), store.snapshots()
+        (unit, strengths), entrants = strengths_in(store), store.snapshots()
     for step in sorted(entrants.keys() & index.steps, reverse=True):
         entrant, name = entrants[step], f"{folder.name}@{step}"
         if (strength := strengths.get(entrant.id)) is None:
             rating = "Unrated"
-        elif latest.game.has_opponents:
-            rating = f"Elo {round(strength.value)}"
         else:
-            rating = f"Mean score {readable_score(strength.value)}"
+            rating = f"{unit} {(round if unit == 'Elo' else readable_score)(strength.value)}"
         labels = [
             rating,
             *["best"] * (step == index.best),

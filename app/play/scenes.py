@@ -46,8 +46,9 @@ def scene_of(display: Display, is_private: bool, viewer: int | None) -> Scene:
             picture = display.position()
         else:
             picture = Picture() if viewer is None else display.observation(viewer)
-    except UserCodeError as error:  # the game can still be played
-        picture = Picture(text=f"This position cannot be drawn.\n{error}")
+    except UserCodeError as error:  # the game can still be played by its numbers
+        numbers = "" if viewer is None else display.numbers(viewer)
+        picture = Picture(text=f"{numbers}\n\nThe position cannot be drawn. {error}".lstrip())
     tiles = [[tile._asdict() for tile in row] for row in picture.tiles or ()] or None
     return picture._asdict() | {"tiles": tiles}
 

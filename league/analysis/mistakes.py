@@ -54,8 +54,8 @@ class MoveGrades(NamedTuple):
                 best, chosen = results.max(axis=1), results[np.arange(len(rows)), actions[rows]]
                 chosen[np.isinf(chosen)] = -1  # an illegal move loses
                 grades.mistakes[rows, step] = chosen < best
-                if not grader.game.is_win_loss:  # count what has been earned on the way
-                    earned = batch.returns[rows, seats]
+                if not grader.game.is_win_loss:  # add what seat 0 has earned on the way
+                    earned = (1 - 2 * seats) * batch.returns[rows, 0]
                     best, chosen = ((each + earned).round(DECIMALS) for each in (best, chosen))
                 loses = scores[rows] == 2 * seats - 1
                 # If the winner gave the win back and the loser forfeited, no move lost the game.

@@ -97,7 +97,7 @@ class _Writer:
         perfect = [
             name
             for name, entrant in summary.entrants.items()
-            if name in rows
+            if name in rows and (measure or summary.mistakes)
             if entrant.spec == "table"
             or (measure and abs(summary.measured.get(name, math.inf) - measure.perfect) < ROUNDING)
         ]

@@ -28,10 +28,15 @@ from sparring.league.store.database import Entrant, Store
 from sparring.players.player import Player
 
 
-def strengths_in(store: Store) -> dict[int, Strength]:
-    """Return the Elo or mean score of every player that has games, in a game for one or two."""
-    means = {id_: interval(scores) for id_, scores in store.scores_by_player().items()}
-    return means | _elos(store, store.tally())
+def strengths_in(store: Store) -> tuple[str, dict[int, Strength]]:
+    """Return what a run's players are ranked by, and that figure for every one that has games."""
+    if not store.game.has_opponents:
+        return "Mean score", {id_: interval(s) for id_, s in store.scores_by_player().items()}
+    if not (keeps_returns(store) and any(len(set(m)) > 1 for m in store.matches().values())):
+        return "Elo", _elos(store, store.tally())
+    if (fit := LeagueFit.of(store)).by_return:
+        return "Mean return", fit.mean_returns(len(store.players()))
+    return "Elo", _by_id(store, fit.elo)
 
 
 def _elos(store: Store, tally: Tally) -> dict[int, Strength]:

@@ -12,7 +12,7 @@ from sparring.envs.wrappers.compiled_game import CompiledGameProxy
 from sparring.players.player import Decision, Player, PolicyPlayer, Turns
 from sparring.players.solvers.solution import Estimate, ExactMetric, MoveGrader, Solution
 
-USERS = "file.py"  # the family of users' compiled games
+USERS = "a user's compiled game"  # a family that no game's name begins with
 SOLVERS = {
     "forest": "sparring.players.solvers.forest:ForestSolution",
     "betting": "sparring.players.solvers.betting:BettingSolution",

@@ -88,7 +88,7 @@ class OpenTicTacToe(TicTacToe):
 
 
 COINS = np.array([3, 9, 1, 2, 7, 4, 8, 5])
-LEFT, TAKEN = kit.HEADER, kit.HEADER + 1
+LEFT, TAKEN, POT = range(kit.HEADER, kit.HEADER + 3)
 
 
 @kit.compiled
@@ -105,11 +105,13 @@ def take_coin(state, actions, rewards):
     state[LEFT], state[TAKEN] = state[LEFT] + 1 - actions[seat], state[TAKEN] + 1
     rewards[seat] += coin
     if len(rewards) == 2:
-        rewards[1 - seat] -= coin
+        state[POT + seat] += coin  # which the other seat pays at the end
         state[kit.MOVERS] ^= kit.BOTH * (coin != 9)
     else:
         state[kit.SCORE] += coin
     if state[TAKEN] == len(COINS) * len(rewards) // 2:
+        for payer in range(len(rewards)):
+            rewards[payer] -= state[POT + 1 - payer]
         kit.end(state, 1)
 
 
@@ -126,7 +128,7 @@ class Coins(kit.CompiledGame):
     logic = property(lambda _: kit.Rules(either_end, take_coin, observe_row))
 
     def start(self, seeds):
-        return kit.blank_state(TAKEN + 1)
+        return kit.blank_state(POT + 2)
 
 
 class SoloCoins(Coins):
@@ -139,8 +141,8 @@ class Guess(AECEnv):
     metadata = {"render_modes": ["ansi"]}  # noqa: RUF012
     possible_agents = ("picker", "guesser")
 
-    def __init__(self, is_secret=True):
-        self.is_secret, self.render_mode = is_secret, None
+    def __init__(self, is_secret=True, is_dealt=False):
+        self.is_secret, self.is_dealt, self.render_mode = is_secret, is_dealt, None
 
     def observation_space(self, agent):
         return Discrete(4)
@@ -153,9 +155,10 @@ class Guess(AECEnv):
         self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0) for _ in range(2))
         self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
         self.infos = {agent: {} for agent in self.agents}
+        self.card = (seed or 0) % 3 * self.is_dealt  # which only the picker sees
 
     def observe(self, agent):
-        return 0 if self.is_secret else self.number
+        return self.card if agent == "picker" else 0 if self.is_secret else self.number
 
     def step(self, action):
         if self.terminations[self.agent_selection]:
@@ -176,8 +179,9 @@ class Walk(gymnasium.Env):
 
     observation_space, action_space = Discrete(4), Discrete(2)
 
-    def __init__(self, drawing="print"):
-        self.drawing = drawing
+    def __init__(self, drawing="print", render_mode=None):
+        self.drawing, self.render_mode = drawing, render_mode
+        self.metadata = {"render_modes": ["ansi", "rgb_array"] * (drawing == "no pygame")}
 
     def reset(self, seed=None, options=None):
         self.place = self.steps = 0
@@ -198,6 +202,8 @@ class Walk(gymnasium.Env):
                 return np.full((900, 600, 3), 80 * self.place, np.uint8)
             case "style":
                 return [[kit.Tile("red; background: url(x)")]]
+            case "no pygame" if self.render_mode == "ansi":
+                return "text"
             case "crash":
                 os._exit(1)
             case _:

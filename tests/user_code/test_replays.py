@@ -49,9 +49,19 @@ def test_a_solved_game_keeps_its_boards_mistakes_and_rates(tmp_path, monkeypatch
 
 
 def test_mistakes_in_a_game_of_returns_count_what_was_earned_on_the_way(tmp_path):
-    result = tournament(f"{GAMES}:Coins", ["table", "random"], games=20, workers=0, out=tmp_path)
+    result = tournament(
+        f"{GAMES}:Coins", ["table", "random"], games=20, workers=0, out=tmp_path / "a"
+    )
     assert 0 == result.mistakes_per_game["table"] < result.mistakes_per_game["random"]
-    assert samples_in(result.report)[0]["texts"][0] == "0 0"
+    assert samples_in(result.report)[0]["texts"][0] == "0 0 0 0"
+    result = tournament(f"{GAMES}:Coins", ["random", "mcts:2"], workers=0, out=tmp_path / "b")
+    with Store(result.folder) as store:  # the first seat can win, so its every loss is thrown away
+        steps = zip(store.games(), LeagueSummary.of(store).mistakes.losing_step, strict=True)
+        assert {(game.score, step >= 0) for game, step in steps if game.score} >= {
+            (-1, True),
+            (1, True),
+            (1, False),
+        }
 
 
 def test_a_run_of_a_solved_game_is_graded_and_drawn(tmp_path):

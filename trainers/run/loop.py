@@ -67,6 +67,8 @@ def run(
         with _saving_on_failure(algorithm, saver, mlflow):
             while not (algorithm.is_done or stop or pauses()):
                 algorithm.train()
+        if algorithm.is_done or not pauses():  # a sweep's stages would each spend seconds drawing
+            algorithm.league.store.annotate_with(plan.game)
         result = _finish(algorithm, saver, mlflow, first_step, stop)
         with stop_requests():  # a callback that stops the run may ask again, with nothing to stop
             progress.report(algorithm)
@@ -141,7 +143,6 @@ def _finish(
     mlflow.uploads.wait()
     tracker.connect(force=True)
     saver.save(algorithm)  # with the time that rating took
-    store.annotate_with(algorithm.plan.game)
     summary = LeagueSummary.of(store)
     verdict, notes = summary.standings.verdict, summary.standings.notes
     if algorithm.settings.exploit is not None:

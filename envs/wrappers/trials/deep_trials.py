@@ -50,7 +50,7 @@ def run_deep_trials(spec: str, games: int, seconds: float, seed: int) -> TrialSu
     """Play up to so many games in a child process with bounds checks, which may crash."""
     request = json.dumps({"spec": spec, "games": games, "seconds": seconds, "seed": seed})
     child = subprocess.run(
-        [sys.executable, "-m", __name__, request],
+        [sys.executable, "-P", "-m", __name__, request],
         env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
         stdout=subprocess.PIPE,
         check=False,

@@ -15,6 +15,7 @@ from sparring.envs.display import Display, Picture
 from sparring.envs.game import Game
 from sparring.envs.games.chess import notation
 from sparring.envs.openspiel.game import SpielGame, is_installed
+from sparring.envs.wrappers import rllib_registry
 from sparring.envs.wrappers.trials.common import follows_seed
 from sparring.envs.wrappers.trials.forking import compute_in_child, receive
 from sparring.league.analysis.mistakes import MoveGrades, grader_of
@@ -63,14 +64,16 @@ def _drawn(store: Store, game: StoredGame, rules: Game) -> dict[str, Any]:
 
 def _in_child(rules: Game, game: StoredGame) -> dict[str, Any]:
     """Draw in a child process, where a user's code cannot cost the run its report."""
-    try:
-        display = display_at_start(rules, game)
-    except InputError as error:
-        return _undrawn(game, str(error))
+    start = functools.cache(functools.partial(display_at_start, rules, game))
+    if rules.name.startswith(rllib_registry.PREFIX):  # a forked child cannot ask Ray for a creator
+        try:
+            start()
+        except InputError as error:
+            return _undrawn(game, str(error))
 
     def draw() -> Iterator[dict[str, Any]]:
         try:
-            yield _pictures(display, game)
+            yield _pictures(start(), game)
         except InputError as error:
             yield _undrawn(game, str(error))
 

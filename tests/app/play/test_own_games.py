@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sparring.envs.display import may_hide_information
 from sparring.envs.registry import find_game
 from sparring.play.catalogue import Catalogue
 from sparring.play.session import GameSession
@@ -147,3 +148,26 @@ print(Catalogue.of(pathlib.Path(sys.argv[1]), find_game("{GAMES}:Walk")).as_json
     file.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     assert f"sparring play {file}:Walk" in python(code, tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_card_that_no_rendering_shows_still_counts_as_hidden():
+    assert may_hide_information(find_game(f"{GAMES}:Guess,is_secret=false,is_dealt=true"))
+
+
+def test_text_stands_in_for_an_image_that_cannot_be_drawn():
+    session = GameSession(find_game(f"{GAMES}:Walk,drawing=no pygame"), ["person"], seed=0)
+    assert session.view()["scene"]["text"] == "text"
+
+
+def test_a_sealed_move_is_covered_on_a_shared_screen(browser, tmp_path):
+    with (
+        serving(tmp_path, "openspiel:matrix_rps") as address,
+        visiting(browser, address) as visitor,
+    ):
+        visitor.seat("person", "person")
+        for _ in range(2):
+            visitor.click("Paper")
+            assert visitor.texts(".actions button") == ["I am Player 2"]
+            visitor.click("#uncover", "Rock")
+            assert visitor.status.startswith(("Player 1 wins", "Game over. Player 1 gets 1"))
+            visitor.click("#new")

@@ -14,8 +14,9 @@ export function mount(api) {
     return api.game.outcome === "win_loss" ? RESULTS[result] : result?.toLocaleString("en");
   };
 
-  // The second half of a double click would be the next player's move.
-  const playing = (action) => (event) => event.detail < 2 && api.choose(action);
+  // On a shared screen, the second half of a double click would be the next person's move.
+  const isShared = () => view.players.filter((player) => player === "person").length > 1;
+  const playing = (action) => (event) => (event.detail < 2 || !isShared()) && api.choose(action);
 
   function board(rows, names) {
     const stops = new Set(); // one for Tab on each action, however many tiles play it
@@ -35,17 +36,19 @@ export function mount(api) {
     for (const tile of picture.querySelectorAll("button")) tile.classList.toggle("pointed", tile.dataset.action === `${action}`);
   }
 
-  // People who share the screen must not see each other's part of the game.
+  // People who share the screen must not see each other's part of the game, nor where a sealed move was clicked.
   function cover(seat) {
     const onclick = () => paint((uncovered = seat));
     picture.replaceChildren(html("p", {}, `Only ${api.seats[seat]} may look now.`));
     actions.replaceChildren(html("button", { id: "uncover", class: "main", onclick }, `I am ${api.seats[seat]}`));
+    api.element.focus({ preventScroll: true });
   }
 
   function paint() {
     const [seat, { tiles, image, text }] = [api.mover(), view.scene];
-    const isShared = view.is_private && view.players.filter((player) => player === "person").length > 1;
-    const isCovered = isShared && seat !== undefined && seat !== uncovered;
+    const hasSecret = view.is_private || view.sealed.length > 0;
+    const isCovered = hasSecret && isShared() && seat !== undefined && seat !== uncovered;
+    uncovered = seat === uncovered && hasSecret ? seat : undefined;
     document.body.classList.toggle("covered", isCovered);
     if (isCovered) return cover(seat);
 
