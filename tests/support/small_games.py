@@ -87,6 +87,13 @@ class OpenTicTacToe(TicTacToe):
     hidden_information = False
 
 
+class BlindTicTacToe(TicTacToe):
+    hidden_information = True
+
+    def render_observation(self, state, seat):
+        return [[kit.Tile(label="x" * int(mark == seat + 1)) for mark in state[CELLS:LAST]]]
+
+
 COINS = np.array([3, 9, 1, 2, 7, 4, 8, 5])
 LEFT, TAKEN, POT = range(kit.HEADER, kit.HEADER + 3)
 

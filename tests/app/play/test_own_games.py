@@ -98,7 +98,7 @@ def test_the_view_of_a_seat_does_not_depend_on_what_it_cannot_see():
 
 
 @pytest.mark.parametrize(
-    "spec", ["openspiel:phantom_ttt", f"{GAMES}:Guess", f"{GAMES}:TicTacToe,secret=true"]
+    "spec", ["openspiel:phantom_ttt", f"{GAMES}:Guess", f"{GAMES}:BlindTicTacToe"]
 )
 def test_a_secret_move_is_in_no_answer_even_if_the_game_does_not_declare_it(spec, tmp_path):
     views = []
