@@ -14,6 +14,7 @@ from sparring.league.report.sections import viewer
 from sparring.league.report.sections.cross_table import MAX_SHOWN
 from sparring.league.report.sections.search_curves import LossRate
 from sparring.league.store.database import Store
+from support import small_games
 from support.runs import stored_games
 
 HOSTILE = '<script>alert("x")</script> $\\frac$ & \'; DROP TABLE games'
@@ -131,6 +132,15 @@ def test_in_a_browser_the_table_sorts_and_a_game_steps(tab, tmp_path):
     assert tab.locator(".standings tbody .name").all_inner_texts() == ["a", "b", "c"]
     assert tab.inner_text(".current") == Page(result.report.read_text()).games[0]["moves"][7]
     assert tab.locator(".board div:not(.margin)").count() == 64
+
+
+def test_in_a_browser_an_environments_images_step(tab, tmp_path):
+    game = f"{small_games.__file__}:Walk,drawing=image"
+    tab.goto(tournament(game, ["random"], games=30, out=tmp_path, workers=0).report.as_uri())
+    last = tab.get_attribute(".picture img", "src")
+    tab.click("[data-step='-1']")
+    assert tab.get_attribute(".picture img", "src") != last
+    assert tab.eval_on_selector(".picture img", "i => i.decode().then(() => i.naturalWidth)") == 320
 
 
 def test_the_viewer_says_what_it_leaves_out_and_survives_back(tab, tmp_path, monkeypatch):

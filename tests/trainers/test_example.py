@@ -1,4 +1,4 @@
-"""Tests of the program in examples/, and of the programs in the manual's pages."""
+"""Tests of the programs in examples/, and of the programs in the manual's pages."""
 
 import os
 import re
@@ -6,8 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from sparring.envs import make
+from sparring.trainers import train
+from support.manual import CONNECT_FOUR
 from support.runs import python
 from support.toys import GAMBLE
 
@@ -20,6 +24,29 @@ def test_the_rllib_example_runs(tmp_path):
     assert done.returncode == 0, done.stderr
     assert re.findall(r"Elo -?\d+ at step ([\d,]+)", done.stdout) == ["16,384", "32,768"]
     assert re.search(r"Best learning rate: 0\.0+3\n", done.stdout)
+
+
+def test_the_connect_four_config_finds_its_game_from_any_folder_and_learns(local_ray, tmp_path):
+    changes = {"steps": 40_000, "time": None, "workers": 0, "rating.anchors": ["random"]}
+    result = train(CHECKOUT / "examples/connect_four.yaml", changes, home=tmp_path)
+    assert result.elo > 400
+    assert '"frames"' in result.report.read_text()
+
+
+def test_the_examples_connect_four_has_pettingzoos_rules():
+    ours, theirs = make(CONNECT_FOUR), make("pettingzoo:classic/connect_four-v3")
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        ours.reset(), theirs.reset()
+        while True:
+            (seen, *outcome, _), (expected, *their_outcome, _) = ours.last(), theirs.last()
+            assert outcome == their_outcome
+            if outcome[1]:
+                break
+            assert (seen["observation"][::-1, :, :2] == expected["observation"]).all()
+            assert (seen["action_mask"] == expected["action_mask"]).all()
+            action = int(rng.choice(np.flatnonzero(seen["action_mask"])))
+            ours.step(action), theirs.step(action)
 
 
 def test_the_rllib_pages_program_starts_a_local_ray_and_writes_only_its_checkpoint(tmp_path):

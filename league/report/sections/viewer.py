@@ -131,7 +131,8 @@ def _went_alike(display: Display, game: StoredGame, actions_left: int) -> bool:
 def _move_names(rules: Game, numbers: Any, positions: Any) -> list[str]:
     first, *later = positions
     if not notation.is_standard(rules):
-        return [f"{number}. {p.move}" for number, p in zip(numbers[1:], later, strict=True)]
+        names = (f"action {p.move}" if p.move.isdecimal() else p.move for p in later)
+        return [f"{number}. {name}" for number, name in zip(numbers[1:], names, strict=True)]
     legal = (position.move for position in later if position.legal)
     written = iter(notation.algebraic(rules.fen_of(first.state), legal))
     return [next(written) if p.legal else f"{p.move} (illegal)" for p in later]

@@ -57,7 +57,7 @@ export function mount(api) {
     const onBoard = new Set(tiles?.flat().map(({ action }) => action));
     const button = ([action, name]) => html("button", { name, onclick: playing(action) }, [name, resultOf(action)].filter(Boolean).join(": "));
     const score = api.game.outcome === "score" && view.score !== undefined && html("p", {}, `Score ${view.score.toLocaleString("en")} after ${whole(view.steps)} steps`);
-    const drawn = tiles ? board(tiles, names) : image ? html("img", { src: image, alt: "The position" }) : html("pre", {}, text);
+    const drawn = tiles ? board(tiles, names) : image ? html("img", { src: image, alt: "The position" }) : html("pre", { class: !text?.trim().includes("\n") && "line" }, text);
     picture.replaceChildren(...[score, drawn].filter(Boolean));
     actions.replaceChildren(...[...names].filter(([action]) => !onBoard.has(action)).sort(([a], [b]) => a - b).map(button));
     if (focused) ([...api.element.querySelectorAll("button")].find(({ name }) => name === focused) ?? api.element).focus({ preventScroll: true });
