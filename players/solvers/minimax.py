@@ -28,7 +28,8 @@ from sparring.players.solvers.transpositions import DECIMALS, Stack, Status, Tab
 
 MAX_POSITIONS = 20_000_000
 MAX_SAMPLE, SAMPLE_NUMBERS = 60_000, 2**24  # positions at a time, and the numbers in all of them
-TRIAL_STARTS, TRIAL_GAMES, TRIAL_STEPS = 256, 2_000, 200
+TRIAL_STARTS, TRIAL_STEPS = 256, 200
+MIN_TRIAL_GAMES, POSITIONS_PER_TRIAL_GAME = 500, 200
 GRADING_SEED = 0
 RESAMPLED = slice(None, None, 8)  # the positions that show how much a player's moves vary
 
@@ -52,7 +53,6 @@ class MinimaxSolution(MoveGrader):
         super().__init__(game)
         self._rules, self._limit = game.logic, limit
         self._start = initial_states(game, np.zeros(1, np.int64))[0]
-        self._check_size()
         status = self._solve(game.symmetries) if game.symmetries else None
         if status == Status.SOLVED and not self._is_consistent():
             self.notes, status = [WITHOUT_SYMMETRIES.format("one changes a value")], None
@@ -189,6 +189,8 @@ class MinimaxSolution(MoveGrader):
                 return status
             if self._table.size[0] == self._limit:
                 raise self._too_large(f"the search stopped when it reached {self._limit:,}")
+            if len(self._table.slots) == transpositions.FIRST_SLOTS:  # a small game is spared this
+                self._check_size()
             self._table = self._table.grown()
 
     def _check_size(self) -> None:
@@ -216,7 +218,8 @@ class MinimaxSolution(MoveGrader):
 
     def _is_consistent(self) -> bool:
         """Return whether the Bellman equation holds in random games, which face every way."""
-        games = self._random_games(self._workspace, min(TRIAL_GAMES, self._sample_size))
+        count = max(MIN_TRIAL_GAMES, int(self._table.size[0]) // POSITIONS_PER_TRIAL_GAME)
+        games = self._random_games(self._workspace, min(count, self._sample_size))
         return all(self._look_up(states) for states, _ in games)
 
     def _random_games(self, work: Workspace, games: int) -> Iterator[tuple[Ints, Ints]]:

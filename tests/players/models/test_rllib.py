@@ -25,13 +25,14 @@ CART_POLE = "gymnasium:CartPole-v1"
 
 
 def checkpoint(config, folder, iterations=0, **model):
-    config = config.env_runners(num_env_runners=0).debugging(seed=None, log_level="ERROR")
+    config = config.env_runners(num_env_runners=0).debugging(seed=0, log_level="ERROR")
     algorithm = config.rl_module(model_config={"fcnet_hiddens": [16], **model}).build_algo()
     for _ in range(iterations):
         algorithm.train()
     modules = algorithm.env_runner.module
     algorithm.save_to_path(folder)
     algorithm.stop()
+    torch.use_deterministic_algorithms(False)  # which RLlib's seeding turns on for the process
     return f"rllib:{folder}", modules
 
 

@@ -107,7 +107,8 @@ def test_runs_of_a_users_game_meet_once_it_is_named(tmp_path, local_ray):
     assert f"add --game {game}" in apart
     assert "too close to call" not in apart
     met = compare(["brief", "long"], game=game, home=tmp_path)
-    assert met.verdict.startswith(("long ends ahead of brief", "long beats brief"))
+    assert met.verdict.startswith("long ends nearest to perfect play")
+    assert re.search("long (ends ahead of|beats) brief", met.verdict)
     record = re.search(r"won (\d+), drew (\d+), lost (\d+)", met.verdict)
     assert sum(map(int, record.groups())) == 400
     with pytest.raises(InputError, match="forest is not the game that brief was trained on"):
