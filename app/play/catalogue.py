@@ -81,7 +81,8 @@ class Catalogue(NamedTuple):
                 command = shlex.join(["sparring", "play", game.spec])
                 notes.append(f"The run {name} is of another game. To play that: {command}")
 
-        specs = (spec for name, each in RENDERERS.items() for spec in each.variants or [name])
+        specs = [spec for name, each in RENDERERS.items() for spec in each.variants or [name]]
+        specs += [name for name in GAMES if name not in RENDERERS]
         standard = {named.spec: named} if named else {}
         standard |= {spec: _for_play(find_game(spec)) for spec in specs}
         learned = (_for_play(r.latest.game) for r in runs.values() if r.latest.game.name in GAMES)

@@ -156,8 +156,9 @@ def test_the_catalogue_has_each_runs_variant_and_explains_what_it_leaves_out(hom
     assert "cart@0" in [entry.id for entry in next(iter(named.entries.values()))]
 
 
-def test_a_game_without_a_renderer_is_shown_by_its_tiles(monkeypatch):
+def test_a_game_without_a_renderer_is_shown_by_its_tiles(monkeypatch, tmp_path):
     monkeypatch.delitem(scenes.RENDERERS, "forest")
+    assert "forest" in Catalogue.of(tmp_path).variants
     session = GameSession(find_game("forest"), ["person"] * 2, seed=0)
     session.move(0, 1)
     assert session.view()["scene"]["tiles"][0][1]["label"] == "X"
