@@ -117,7 +117,8 @@ class Server:
         if self._process:
             children = psutil.Process(self._process.pid).children(recursive=True)
             for process in (self._process, *children):
-                process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):  # a child may follow its parent
+                    process.kill()
             self._process.wait()
             self._process = None
 

@@ -65,11 +65,8 @@ def test_a_network_and_its_processes_end_when_its_owner_is_killed(tmp_path):
             time.sleep(0.1)
         return condition()
 
-    def sleepers():
-        return [process for process in marked(str(tmp_path)) if process.name() == "sleep"]
-
     command = [sys.executable, "-c", NETWORK_WITH_AN_ORPHAN, tmp_path]
     with subprocess.Popen(command, cwd=CHECKOUT, stdin=subprocess.PIPE) as owner:
-        assert soon(lambda: len(sleepers()) == 2)
+        assert soon(lambda: len(marked(str(tmp_path), "sleep")) == 2)
         owner.kill()
     assert soon(lambda: not marked(str(tmp_path)))

@@ -1,5 +1,6 @@
 """A run on a cluster loses its driver, its disk, its learner or MLflow."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -32,8 +33,11 @@ def home(cluster, tmp_path):
 
 def actors(kind):
     """Find the processes of Ray actors, which Ray names after their classes."""
-    below = psutil.Process().children(recursive=True)
-    return [process for process in below if kind in " ".join(process.cmdline())]
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [process] if kind in " ".join(process.cmdline()) else []
+    return found
 
 
 def test_a_driver_killed_at_any_moment_loses_nothing_and_leaves_nothing(cluster, home):

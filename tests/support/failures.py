@@ -41,12 +41,13 @@ def check_whole(home, result):
     assert max(point.step for point in curve) <= result.steps
 
 
-def marked(mark):
-    """Return the living processes whose environment variable MARK has this value."""
+def marked(mark, name=None):
+    """Return the living processes whose environment variable MARK has this value, of any `name`."""
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            found += [process] if process.environ().get("MARK") == mark else []
+            if process.environ().get("MARK") == mark and name in (None, process.name()):
+                found.append(process)
     return found
 
 
