@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sparring.core.errors import InputError
 from sparring.core.seeds import check_seed
-from sparring.envs.display import display_of, may_hide_information
+from sparring.envs.display import Picture, display_of, may_hide_information
 from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.envs.wrappers.trials.common import follows_seed
@@ -107,16 +107,20 @@ def _ranking(game: Game) -> str:
 
 def _shown_to_a_person(game: Game) -> str:
     if may_hide_information(game):
-        display = display_of(game, 0)
-        display.observation(int(display.batch.pending_decisions()[1].min(initial=game.seats - 1)))
+        _first_scene(game)  # which raises if it cannot be drawn
         return "A seat is shown only what it observes."
     return f"The page shows {_kind_of_picture(game)}."
 
 
-def _is_clickable(game: Game) -> str:
+def _first_scene(game: Game) -> Picture:
+    """Return what the page shows to the first seat to move."""
     display = display_of(game, 0)
     seat = int(display.batch.pending_decisions()[1].min(initial=game.seats - 1))
-    picture = display.observation(seat) if may_hide_information(game) else display.position()
+    return display.observation(seat) if may_hide_information(game) else display.position()
+
+
+def _is_clickable(game: Game) -> str:
+    picture = _first_scene(game)
     has_actions = any(tile.action is not None for row in picture.tiles or () for tile in row)
     if not (has_actions or game.name in RENDERERS):
         raise InputError("It has no tiles with actions, so each legal action gets a button.")

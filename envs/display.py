@@ -17,6 +17,7 @@ from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.user_code.loading import UserCodeError
 from sparring.core.user_code.watchdog import guarded_call
+from sparring.envs.adapters.base import ONLY_ROW
 from sparring.envs.compiled.drawing import Tile
 from sparring.envs.compiled.game import CompiledGame
 from sparring.envs.game import Batch, Game
@@ -24,7 +25,6 @@ from sparring.envs.openspiel.game import SpielGame
 from sparring.envs.wrappers.drivers.base import env_layers
 from sparring.envs.wrappers.game import EnvGame
 
-ROW = np.zeros(1, np.int64)
 MAX_PIXELS, MAX_CHARACTERS, MAX_TILES = 480, 20_000, 2_500
 RENDER_MODES = "rgb_array", "ansi"
 TRIAL_GAMES, TRIAL_STEPS, MIN_MEETINGS = 48, 8, 4
@@ -87,7 +87,7 @@ class Display:
 
     def numbers(self, seat: int) -> str:
         """Return the observation that an agent gets in the seat, as text."""
-        return _as_text(self.batch.observe(ROW, ROW + seat)[0])
+        return _as_text(self.batch.observe(ONLY_ROW, ONLY_ROW + seat)[0])
 
     def shows_action(self, seat: int, mover: int, action: int) -> bool:
         """Return whether `seat` is known to see this action, which `mover` is about to take."""
@@ -129,7 +129,7 @@ class SpielDisplay(Display):
     @property
     def _state(self) -> Any:
         batch: Any = self.batch
-        return batch.spiel_states(ROW)[0]
+        return batch.spiel_states(ONLY_ROW)[0]
 
 
 class EnvDisplay(Display):
@@ -223,7 +223,7 @@ def may_hide_information(game: Game) -> bool:
         while display.batch.steps[0] < TRIAL_STEPS and not display.batch.over[0]:
             movers, actions = display.batch.pending_decisions()[1].tolist(), {}
             for seat in movers:
-                observed = display.batch.observe(ROW, ROW + seat).tobytes()
+                observed = display.batch.observe(ONLY_ROW, ONLY_ROW + seat).tobytes()
                 histories[seat] += (observed, tuple(display.legal(seat)))
             whole = _position_or_none(display), *histories
             for seat in movers:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.core.seeds import derive
+from sparring.envs.adapters.base import ONLY_ROW
 from sparring.envs.compiled.game import CompiledBatch, CompiledGame
-from sparring.envs.display import ROW, display_of, may_hide_information
+from sparring.envs.display import display_of, may_hide_information
 from sparring.envs.game import Game
 from sparring.envs.games.chess import notation
 from sparring.envs.games.chess.fen import START
@@ -117,7 +118,9 @@ class GameSession:
         batch = self._display.batch
         if isinstance(self.game, CompiledGame):
             batch = CompiledBatch(self.game, batch.states)
-        return {s: Turns.of(batch, ROW, ROW + s, derive(self._seed, s)) for s in self.waiting}
+        return {
+            s: Turns.of(batch, ONLY_ROW, ONLY_ROW + s, derive(self._seed, s)) for s in self.waiting
+        }
 
     def advance(self, decisions: Mapping[int, Decision]) -> None:
         """Play the decisions that the agents made for `agent_turns`."""
