@@ -1,9 +1,10 @@
 """Benchmark of Gumbel MCTS against mctx on Forest, and of inference's share of chess self-play.
 
-Both sides search the same positions, from random openings as in `forest-alphazero`, with the same
-weights, batch and budget, and Gumbel roots. mctx has the whole search and its rules in one compiled
-call. Ours stops once a move is certain, and is credited only with the simulations that it made.
-About a fifth of those end at a certain result, and need no network, which all of mctx's do.
+Both sides search the same positions, with the same weights, batch and budget, and Gumbel roots.
+Those are the successive moves of one iteration of `forest-alphazero`'s self-play, and our cache of
+evaluations starts empty for each pass over them. mctx has the whole search and its rules in one
+compiled call. Ours stops once a move is certain, and is credited only with the simulations that it
+made. Some of those end at a certain result, and need no network, which all of mctx's do.
 """
 
 import itertools
@@ -14,28 +15,51 @@ import torch
 
 from benchmarks.timing import Work, compare, pin_to_one_core, rates
 from benchmarks.training import build
-from sparring.core.seeds import derive
+from sparring.envs.compiled.game import CompiledBatch
 from sparring.envs.games.forest.rules import CELLS, LINES_THROUGH
 from sparring.envs.registry import find_game
 from sparring.infra.ray.cluster import ray_session
+from sparring.league.pool.matchmaking import Opponent
 from sparring.players.networks.evaluator import Evaluator
 from sparring.players.networks.network import Network
 from sparring.players.player import Turns
-from sparring.players.search import SearchConfig, search
+from sparring.players.search import EvaluationCache, SearchConfig, search
 from sparring.players.snapshots.architecture import Architecture
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.schema import resolve
+from sparring.trainers.config.settings import Settings
+from sparring.trainers.rollout.games import RandomOpenings, TrainingGames
 
 BATCH, BUDGETS, CANDIDATES, SMALL = 512, (32, 64, 128), 16, (64, 64)
+MOVES = 16  # which make a batch of 8,192 steps
 TARGET, TARGET_SHARE = 3, 0.8
 
 
-def ours(network: Network, turns: Turns, simulations: int) -> Work:
-    config = SearchConfig(simulations, max_num_considered_actions=CANDIDATES, gumbel_noise=True)
-    return lambda: search(turns, Evaluator(network), config).simulations.sum()
+def self_play(network: Network, settings: Settings, config: SearchConfig) -> list[Turns]:
+    """Return the batches of turns that a runner would search between two updates."""
+    game, params, history = find_game("forest"), settings.alphazero, []
+    openings = RandomOpenings(params.random_openings, params.opening_steps)
+    games = TrainingGames(game, BATCH, 0, [Opponent(1.0, None)], openings)
+    for _ in range(MOVES):
+        turns, actions = games.opponents_act()
+        frozen = CompiledBatch(game, games.batch.states.copy())
+        history.append(Turns.of(frozen, turns.rows, turns.seats, turns.move_seeds))
+        chosen = search(turns, Evaluator(network), config).action_indices
+        actions[turns.rows, turns.seats] = turns.legal[np.arange(BATCH), chosen]
+        games.step(actions)
+        games.restart(np.flatnonzero(games.batch.over))
+    return history
 
 
-def peer(network: Network, turns: Turns, simulations: int) -> Work:
+def ours(network: Network, history: list[Turns], config: SearchConfig) -> Work:
+    def work() -> float:
+        cache = EvaluationCache(Evaluator(network), CELLS)
+        return sum(search(turns, cache, config).simulations.sum() for turns in history)
+
+    return work
+
+
+def peer(network: Network, history: list[Turns], simulations: int) -> Work:
     import jax
     import jax.numpy as jnp
     import mctx
@@ -69,20 +93,20 @@ def peer(network: Network, turns: Turns, simulations: int) -> Work:
         )
         return found.action, found.action_weights
 
-    boards = jnp.array(turns.observations.reshape(BATCH, CELLS, 2), jnp.float32)
-    _, values = Evaluator(network)(turns.observations, turns.legal)
-    assert np.allclose(evaluate(boards)["value"], values, atol=1e-4), "The networks differ."
-    return lambda: jax.block_until_ready(think(boards)) and BATCH * simulations
+    batches = [jnp.array(t.observations.reshape(BATCH, CELLS, 2), jnp.float32) for t in history]
+    _, values = Evaluator(network)(history[0].observations, history[0].legal)
+    assert np.allclose(evaluate(batches[0])["value"], values, atol=1e-4), "The networks differ."
+    in_turn = itertools.cycle(batches)
+    return lambda: jax.block_until_ready(think(next(in_turn))) and BATCH * simulations
 
 
 def forest() -> None:
-    game, seeds = find_game("forest"), np.arange(BATCH)
-    settings, batch = resolve(read_config("forest-alphazero")), game.batch(seeds)
-    batch.play_random_moves(seeds, seeds % (settings.alphazero.opening_steps + 1), seeds)
-    turns = Turns.of(batch, *batch.pending_decisions(), derive(seeds, 0))
+    game, settings = find_game("forest"), resolve(read_config("forest-alphazero"))
     for hidden, budget in itertools.product((SMALL, settings.network.hidden), BUDGETS):
         network = Network.for_game(game, Architecture(hidden=hidden)).requires_grad_(False)
-        sides = {"Sparring": ours(network, turns, budget), "mctx": peer(network, turns, budget)}
+        config = SearchConfig(budget, max_num_considered_actions=CANDIDATES, gumbel_noise=True)
+        history = self_play(network, settings, config)
+        sides = {"Sparring": ours(network, history, config), "mctx": peer(network, history, budget)}
         title = f"Simulations a second on one core, {budget} a move, layers {hidden}"
         compare(title, rates(sides, seconds=2), "Sparring", TARGET)
 

@@ -17,7 +17,7 @@ from sparring.envs.game import Game
 from sparring.envs.registry import GameLike, find_game
 from sparring.players import objects
 from sparring.players.baselines.uniform import RandomPlayer
-from sparring.players.champions import CHAMPION, champion_path
+from sparring.players.champions import CHAMPION, champion_path, earlier_champion, is_champion
 from sparring.players.player import Player, PlayerOptions
 from sparring.players.search.uct import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.snapshots.loading import SnapshotOptions, load_file
@@ -114,6 +114,13 @@ def load(
         raise InputError(f"{spec} is {len(players)} players. Name one: ID, ID@best or ID@STEP.")
     players[0].seed = check_seed(seed)
     return players[0]
+
+
+def load_again(spec: str, game: Game, home: Path, checksum: str | None) -> Player:
+    """Load a player whose spec and checksum were stored, when `champion` may have been another."""
+    if split_commas(spec)[0] == CHAMPION and (path := earlier_champion(game, checksum)):
+        return load_all(spec, game, home, path)[0]
+    return load(spec, game, home=home)
 
 
 def load_all(spec: str, game: Game, home: Path, copy: Path | None = None) -> list[Player]:
@@ -248,8 +255,8 @@ def _built_in(head: str, game: Game) -> Player:
 
 def snapshot_paths(head: str, game: Game | None, home: Path) -> dict[str, Path]:
     """Return the snapshot files that `head` names now, each keyed by a spec that pins it."""
-    if head == CHAMPION and game:
-        return {head: champion_path(game)}
+    if is_champion(head) and game:
+        return {head: champion_path(game, head)}
     if head.endswith(SUFFIX):
         path = absolute(job_files.local_path(head))
         if not path.is_file():

@@ -25,6 +25,7 @@ def catalogue(home: Path) -> dict[str, dict[str, str]]:
         "players": {
             **{entry.usage: entry.summary for entry in BUILT_IN.values()},
             "champion": f"the trained player that is shipped for {', '.join(champion_games())}",
+            "champion@0.1": "the one that was shipped with that release",
             "RUN": "a run's latest snapshot; also RUN@best, RUN@STEP and RUN@all",
             "FILE.safetensors": "a snapshot. These three take ,sims= ,depth= ,nodes= or ,ms=",
             "uci:PROGRAM": "chess: an engine, with options such as ,ms=100 or ,nodes=1000",

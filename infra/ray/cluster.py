@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unittest import mock
 from urllib.parse import urlsplit
 
 from sparring.infra.errors import ServiceError
@@ -58,6 +59,24 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[bool]:
                 stack.enter_context(_local_ray(workers))
             stack.callback(ray.shutdown)
         yield bool(address)
+
+
+@contextlib.contextmanager
+def ray_on_demand() -> Iterator[None]:
+    """Start a local Ray only if something in the block calls it, and keep it until the block ends.
+
+    Work that needs no Ray is spared the seconds that starting and stopping one take. For safety,
+    `ray.init` is patched: Ray would call that itself, with defaults that reach the network.
+    """
+    import ray
+
+    def start(*_: Any, **__: Any) -> None:
+        with mock.patch.object(ray, "init", init):
+            stack.enter_context(ray_session(usable_cores()))
+
+    init = ray.init
+    with contextlib.ExitStack() as stack, mock.patch.object(ray, "init", start):
+        yield
 
 
 @contextlib.contextmanager
@@ -107,17 +126,21 @@ def _process_group() -> Iterator[int]:
 
 @contextlib.contextmanager
 def _patched_start(sockets: Path, group: int) -> Iterator[None]:
-    """Patch Ray's internals, for safety, with three settings that `ray.init` has no arguments for.
+    """Patch Ray's internals, for safety, with settings that `ray.init` has no arguments for.
 
     - Its sockets go in a folder with a short path. Under a long TMPDIR, Ray would not start.
     - Its processes join `group`, so that none outlives a driver that is killed.
     - Its agent takes any free port, and not the fixed one that another Ray on this machine needs.
+
+    For speed, it also goes without the monitors of the autoscaler and of logs, which it never uses.
     """
     from ray._private import parameter, services
 
     ray_params, popen = parameter.RayParams, services.ConsolePopen
     overrides = {
         "dashboard_agent_listen_port": 0,
+        "no_monitor": True,
+        "include_log_monitor": False,
         "plasma_store_socket_name": str(sockets / "plasma"),
         "raylet_socket_name": str(sockets / "raylet"),
     }

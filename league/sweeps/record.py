@@ -12,7 +12,7 @@ from sparring.league.store.folders import SWEEP_FILE, is_sweep
 from sparring.league.sweeps.space import Domain
 from sparring.players.snapshots.runs import absolute
 
-FORMAT = Format("sweep", 1)
+FORMAT = Format("sweep", 2)
 
 SchedulerName = Literal["none", "asha", "pbt"]
 Status = Literal["unfinished", "finished", "stopped", "failed"]
@@ -94,6 +94,8 @@ class SweepRecord(BaseModel):
     """The runs of the config as it was given."""
     opponents: list[str] = []
     """The names of the shared opponents, once the controls have trained."""
+    checksums: dict[str, str | None] = {}
+    """Those of the named opponents or the anchors, by spec. Version 1 has none."""
     is_finished: bool = False
     """Whether every trial has ended, and the final has been played."""
     final: list[Finalist] = []

@@ -13,7 +13,7 @@ from sparring.core.storage import atomic_open
 from sparring.envs.game import Game
 from sparring.league.store.database import Entrant, Store
 from sparring.players.player import Player
-from sparring.players.registry import load_all, pinned_checkpoint
+from sparring.players.registry import load_again, load_all, pinned_checkpoint
 from sparring.players.snapshots.snapshot import SUFFIX
 from sparring.players.user_player import PLAYER_ERROR
 
@@ -46,8 +46,12 @@ def reload_players(store: Store, game: Game, home: Path, named: Collection[str])
     players = []
     for entrant in store.players():
         copy = _copy_in(store.folder, entrant)
-        is_kept = copy.exists() and entrant.name not in named
-        (player,) = load_all(entrant.spec, game, home, copy if is_kept else None)
+        if entrant.name in named:
+            (player,) = load_all(entrant.spec, game, home)
+        elif copy.exists():
+            (player,) = load_all(entrant.spec, game, home, copy)
+        else:
+            player = load_again(entrant.spec, game, home, entrant.checksum)
         player.name = entrant.name
         players.append(player)
     return players

@@ -1,23 +1,49 @@
-"""The trained players that come with the package: a snapshot for each game, beside this file."""
+"""The trained players that come with the package: a snapshot for each game, beside this file.
+
+A champion that has been replaced stays, under the last release that had it, as `forest@0.1`.
+"""
 
 from pathlib import Path
 
 from sparring.core.errors import InputError
+from sparring.core.storage import checksum
 from sparring.envs.game import Game
-from sparring.players.snapshots.snapshot import SUFFIX
+from sparring.players.snapshots.snapshot import SUFFIX, Snapshot
 
 CHAMPION = "champion"
 FOLDER = Path(__file__).parent
 MAX_BYTES = 3_000_000
+EARLIER_RELEASES = ("0.1",)  # the oldest first
 
 
 def champion_games() -> list[str]:
     """Return the names of the games that have a champion."""
-    return sorted(path.stem for path in FOLDER.glob(f"*{SUFFIX}"))
+    return sorted(path.stem for path in FOLDER.glob(f"*{SUFFIX}") if "@" not in path.stem)
 
 
-def champion_path(game: Game) -> Path:
-    """Return the path of the snapshot of the game's champion."""
+def is_champion(head: str) -> bool:
+    """Return whether a spec without its options names a champion, of this or another release."""
+    return head.partition("@")[0] == CHAMPION
+
+
+def champion_path(game: Game, head: str = CHAMPION) -> Path:
+    """Return the path of the snapshot of the game's `champion`, or `champion@RELEASE`."""
     if game.name not in champion_games():
         raise InputError(f"{game.name} has no champion. Train a player, and name its run.")
-    return FOLDER / f"{game.name}{SUFFIX}"
+    if head == CHAMPION:
+        return FOLDER / f"{game.name}{SUFFIX}"
+    if (release := head.partition("@")[2]) not in EARLIER_RELEASES:
+        known = " or ".join(f"{CHAMPION}@{each}" for each in EARLIER_RELEASES)
+        raise InputError(f"There is no {head}. Name {CHAMPION}, or an earlier one: {known}.")
+    since = EARLIER_RELEASES[EARLIER_RELEASES.index(release) :]
+    replaced = (FOLDER / f"{game.name}@{each}{SUFFIX}" for each in since)
+    return next(filter(Path.exists, replaced), champion_path(game))
+
+
+def earlier_champion(game: Game, wanted: str | None) -> Path | None:
+    """Return the path of the earlier champion with that checksum, or with None, of the first."""
+    for release in EARLIER_RELEASES:
+        path = champion_path(game, f"{CHAMPION}@{release}")
+        if wanted in (None, checksum(Snapshot.read(path).weights)):
+            return path
+    return None

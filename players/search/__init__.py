@@ -3,7 +3,7 @@
 `mcts.py` is the one search, on the arrays of `tree.py` and by the rules of `action_selection.py`.
 It never touches a game: `on_states.py` plays its moves on compiled states, and `on_clones.py` on
 any game that can be cloned. `matrix.py` takes its place where a network guides two seats that move
-at once, and `uct.py` is the `mcts:N` player.
+at once. `cache.py` spares a network the positions that it has seen, and `uct.py` is `mcts:N`.
 """
 
 from sparring.core.user_code.failures import FailureLog
@@ -13,9 +13,17 @@ from sparring.envs.utility import Utility
 from sparring.players.player import Turns
 from sparring.players.search import on_clones, on_states
 from sparring.players.search.base import Evaluate, SearchConfig, SearchOutput
+from sparring.players.search.cache import EvaluationCache
 from sparring.players.search.matrix import solve_turn
 
-__all__ = ["Evaluate", "SearchConfig", "SearchOutput", "search", "why_no_guided_search"]
+__all__ = [
+    "Evaluate",
+    "EvaluationCache",
+    "SearchConfig",
+    "SearchOutput",
+    "search",
+    "why_no_guided_search",
+]
 
 _failures = FailureLog(on_clones.DROPPED)
 

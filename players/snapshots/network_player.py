@@ -1,5 +1,6 @@
 """Playing by a snapshot's policy or action values, with or without a search."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sparring.players.networks.evaluator import Evaluator
 from sparring.players.networks.network import MASKED, Network
 from sparring.players.player import Decision, Player, Turns, one_hot, scatter_by_action
 from sparring.players.sampling import draw
-from sparring.players.search import SearchConfig, SearchOutput, search
+from sparring.players.search import EvaluationCache, SearchConfig, SearchOutput, search
 from sparring.players.snapshots.snapshot import Kind, Snapshot
 
 GUMBEL_CANDIDATES = 16  # the actions that a Gumbel root considers
@@ -96,14 +97,24 @@ class SearchPlayer(NetworkPlayer):
         discount = snapshot.discount or 0.0
         self._config = SearchConfig(simulations, discount, GUMBEL_CANDIDATES * gumbel)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_cache"}
+
+    @functools.cached_property
+    def _cache(self) -> EvaluationCache:
+        return EvaluationCache(self._evaluator, self.game.most_legal)
+
+    def close(self) -> None:
+        vars(self).pop("_cache", None)
+
     def think(self, turn: Turns) -> Decision:
-        output, (legal,) = search(turn, self._evaluator, self._config), turn.legal
+        output, (legal,) = search(turn, self._cache, self._config), turn.legal
         (index,) = draw(self._probs_after(output), turn.move_seeds)
         probs = scatter_by_action(turn, legal, output.action_weights[0], 0.0)
         return Decision(int(legal[index]), float(output.values[0]), probs)
 
     def _probs(self, turns: Turns, legal: Array) -> Floats:
-        return self._probs_after(search(turns, self._evaluator, self._config))
+        return self._probs_after(search(turns, self._cache, self._config))
 
     def _probs_after(self, output: SearchOutput) -> Floats:
         if self.sample:

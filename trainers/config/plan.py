@@ -1,6 +1,6 @@
 """A plan: validated settings, with the game and the players that they name loaded and tried."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -15,9 +15,10 @@ from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.infra.memory import total_memory
 from sparring.league.pool.matchmaking import Opponent
+from sparring.league.store.database import Entrant
 from sparring.players.afterstates.player import values_of
 from sparring.players.player import Player
-from sparring.players.registry import load, snapshot_paths
+from sparring.players.registry import load, load_again, snapshot_paths
 from sparring.players.snapshots.runs import find_home
 from sparring.players.snapshots.snapshot import Kind, Snapshot
 from sparring.trainers.config import memory
@@ -46,8 +47,17 @@ class Plan:
     initial_weights: Snapshot | None = None
 
     @classmethod
-    def of(cls, settings: Settings, folder: Path | None, pinned: Mapping[str, str]) -> Self:
-        """Check the settings against the game and the machine. `pinned` has what specs meant."""
+    def of(
+        cls,
+        settings: Settings,
+        folder: Path | None,
+        pinned: Mapping[str, str],
+        entrants: Sequence[Entrant] = (),
+    ) -> Self:
+        """Check the settings against the game and the machine.
+
+        For a resume, `pinned` has what the specs meant, and `entrants` who has played so far.
+        """
         game, phases = find_game(settings.game), settings.phases or (Phase(),)
         if folder and not settings.has_end:
             raise InputError("The config sets no end. Give --time, or set time or steps in it.")
@@ -62,7 +72,7 @@ class Plan:
         settings.hyperparameters.check_game(settings, game)
         shares = [_shares(settings, phase) if game.seats > 1 else {} for phase in phases]
         specs = [*settings.anchors, *(spec for listed in shares for spec in listed)]
-        players = _fixed_players(specs, game, folder, pinned)
+        players = _fixed_players(specs, game, folder, pinned, entrants)
 
         plans = []
         for phase, listed in zip(phases, shares, strict=True):
@@ -130,13 +140,20 @@ def _shares(settings: Settings, phase: Phase) -> dict[str, float]:
 
 
 def _fixed_players(
-    specs: Iterable[str], game: Game, folder: Path | None, pinned: Mapping[str, str]
+    specs: Iterable[str],
+    game: Game,
+    folder: Path | None,
+    pinned: Mapping[str, str],
+    entrants: Sequence[Entrant],
 ) -> dict[str, Player]:
-    players = {}
+    players, checksums = {}, {entrant.name: entrant.checksum for entrant in entrants}
     for spec in dict.fromkeys(specs):
         name = next((part[5:] for part in split_commas(spec) if part.startswith("name=")), spec)
-        player = players[spec] = load(pinned.get(spec, spec), game, home=_home(folder))
-        player.name = name
+        if name in checksums:
+            player = load_again(pinned.get(spec, spec), game, _home(folder), checksums[name])
+        else:
+            player = load(pinned.get(spec, spec), game, home=_home(folder))
+        players[spec], player.name = player, name
         if folder and player.spec.startswith((f"{folder.name}@", f"{folder}/")):
             raise InputError(f"{spec} is the run itself, which cannot be an anchor or a baseline.")
     if len({player.name for player in players.values()}) < len(players):

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from unittest import mock
 
 import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
@@ -71,7 +72,10 @@ class SelfPlayRunnerGroup(EnvRunnerGroup):
         self._pings: dict[Any, RemoteRunner] = {}
         self._restored: list[int] = []
         self._deaths: Counter[tuple[int, str | None]] = Counter()
-        super().__init__(**options)
+        # RLlib puts the config in the object store for remote runners, even if there are none.
+        # That alone would start Ray, which takes a third of a short run's overhead.
+        with mock.patch.object(ray, "put", ray.put if ray.is_initialized() else lambda same: same):
+            super().__init__(**options)
 
     @property
     def began_with_runners(self) -> bool:
@@ -201,7 +205,7 @@ class SelfPlayRunnerGroup(EnvRunnerGroup):
 
         Ray would fill one node before the next, and so could lose every runner at once.
         """
-        if ray.util.get_current_placement_group() is None:
+        if options["worker_index"] and ray.util.get_current_placement_group() is None:
             here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), False)
             self._remote_args["scheduling_strategy"] = here if self._on_this_node else "SPREAD"
         return super()._make_worker(**options)

@@ -7,6 +7,7 @@ to disk, and another talks to MLflow.
 
 import functools
 import shutil
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -29,7 +30,8 @@ from sparring.trainers.run.tracking import NOT_MIRRORED, mirror
 from sparring.trainers.self_play.clock import Spent
 
 LOG_SECONDS = 1.0  # the metrics of quicker iterations are averaged into one point of a curve
-SAVE_SECONDS = 30.0  # between checkpoints, at most
+SAVE_SECONDS = 30.0  # between checkpoints
+SLOW_COPY_SECONDS = 0.5  # if copying the weights takes longer, checkpoints are as much rarer
 REPLAY_SECONDS = 600.0  # between copies of the replay buffer, which can be gigabytes
 
 
@@ -104,6 +106,7 @@ class CheckpointCallback(SelfPlayCallback):
         self._saved, self._saved_replay = checkpoint.clock.spent, checkpoint.seconds
         self._run_id = checkpoint.mlflow_run_id
         self._is_mirrored = self._is_trimmed = True
+        self._interval = SAVE_SECONDS
 
     def on_league_update_start(self, *, algorithm: SelfPlayAlgorithm) -> None:
         self.writes.wait()
@@ -118,7 +121,7 @@ class CheckpointCallback(SelfPlayCallback):
             self._saved_replay = seconds
         if not self.writes.is_busy:
             self._after_saving(algorithm)
-            if seconds - self._saved.seconds >= SAVE_SECONDS or self._run_id != run_id:
+            if seconds - self._saved.seconds >= self._interval or self._run_id != run_id:
                 self._start_saving(algorithm)
 
     def save(self, algorithm: SelfPlayAlgorithm) -> None:
@@ -142,7 +145,9 @@ class CheckpointCallback(SelfPlayCallback):
 
     def _start_saving(self, algorithm: SelfPlayAlgorithm) -> Future[None]:
         self.writes.wait()  # first, so that two copies of large tensors are never held
+        began = time.monotonic()
         state, self._run_id = algorithm.capture(), self._mlflow.tracker.run_id
+        self._interval = SAVE_SECONDS * max((time.monotonic() - began) / SLOW_COPY_SECONDS, 1)
         checkpoint = replace(self._checkpoint, **vars(state), mlflow_run_id=self._run_id)
         self._saved, self._is_mirrored, self._is_trimmed = state.clock.spent, False, False
         self._mlflow.log_means(state.clock.spent)

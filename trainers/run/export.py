@@ -13,7 +13,7 @@ from sparring.envs.game import Game
 from sparring.envs.registry import GameLike, find_game
 from sparring.envs.wrappers.sources import is_user_source
 from sparring.league.limits import check_count
-from sparring.players.champions import CHAMPION
+from sparring.players.champions import is_champion
 from sparring.players.player import Player
 from sparring.players.registry import BUILT_IN, load, snapshot_paths
 from sparring.players.snapshots.runs import PathLike, absolute, find_home
@@ -90,7 +90,7 @@ def _spec_of(player: PathLike | Player) -> str:
 
 def _game_of(head: str, home: Path) -> Game:
     """Return the game that a snapshot names, unless playing that would run a user's code."""
-    if head == CHAMPION:
+    if is_champion(head):
         raise InputError("Say whose champion it is, as in --game forest.")
     game = Snapshot.peek(next(iter(snapshot_paths(head, None, home).values()))).game
     if is_user_source(game.name):

@@ -224,23 +224,31 @@ def resumed(
             "steps": None if done else settings.steps,
         }
         settings = settings.model_copy(update=budget)
-    plan = Plan.of(settings, folder, checkpoint.players)
     if checkpoint.steps or (folder / database.FILE).exists():
-        with database.Store(folder) as league:  # the ratings must not silently start again
-            if not plan.game.plays_like(league.game):
-                raise InputError(f"The spaces of {plan.game.spec} have changed. Start another run.")
-            if plan.game.rules_differ(league.game):
-                raise InputError(
-                    f"{plan.game.spec} now plays differently than when {folder.name!r} began.\n"
-                    f"Restore its rules, or start another run with init_from={folder.name}."
-                )
-            for player in plan.fixed_players.values():
-                league.entrant_of(player)
+        with database.Store(folder) as league:
+            plan = Plan.of(settings, folder, checkpoint.players, league.players())
+            _check_same_league(plan, league)
             _catch_up(checkpoint, league)
+    else:
+        plan = Plan.of(settings, folder, checkpoint.players)
     checkpoint.settings, checkpoint.recipe = as_values(plan.settings), written
     checkpoint.players |= _pins(plan)
     checkpoint.clock.advance(checkpoint.clock.spent, settings)
     return plan, checkpoint
+
+
+def _check_same_league(plan: Plan, league: database.Store) -> None:
+    """Refuse a game or an anchor that has changed, since the ratings must not start again."""
+    run = league.folder.name
+    if not plan.game.plays_like(league.game):
+        raise InputError(f"The spaces of {plan.game.spec} have changed. Start another run.")
+    if plan.game.rules_differ(league.game):
+        raise InputError(
+            f"{plan.game.spec} now plays differently than when {run!r} began.\n"
+            f"Restore its rules, or start another run with init_from={run}."
+        )
+    for player in plan.fixed_players.values():
+        league.entrant_of(player)
 
 
 def _catch_up(checkpoint: Checkpoint, league: database.Store) -> None:

@@ -9,7 +9,7 @@ from sparring.envs.game import Game
 from sparring.infra.errors import ServiceError
 from sparring.infra.memory import HAS_SHARED_MEMORY, total_memory
 from sparring.infra.ray import capacity
-from sparring.infra.ray.cluster import ray_session, usable_cores
+from sparring.infra.ray.cluster import ray_on_demand, ray_session, usable_cores
 from sparring.league.limits import MAX_WORKERS
 from sparring.trainers.config import memory
 from sparring.trainers.config.plan import Plan
@@ -33,14 +33,20 @@ class Resources(NamedTuple):
 def allocate(plan: Plan, address: str | None) -> Iterator[Resources]:
     """Start Ray or join it, and refuse runners and learners for which it can never have room.
 
-    If a learner is lost, the error says how to continue the run, if it has begun.
+    A run that has neither needs no Ray. If a learner is lost, the error says how to go on.
     """
+    import ray
     from ray.exceptions import RayActorError, RayTaskError
 
     settings, folder, learners = plan.settings, plan.folder, plan.settings.num_learners
     shares_memory = settings.hyperparameters.shared_bytes(settings, plan.game) > 0
     is_default = settings.workers is None
     runners = default_runners(plan, usable_cores()) if is_default else settings.workers or 0
+    if not (runners or learners or settings.gpus_per_runner or address or ray.is_initialized()):
+        capacity.require(0)  # which only says that the run has started
+        with ray_on_demand():
+            yield Resources(0, 0)
+        return
     with ray_session(runners + learners, address) as shared, contextlib.ExitStack() as stack:
         can_grow = shared and is_default and settings.is_asynchronous
         if shared and is_default:

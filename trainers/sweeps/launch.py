@@ -3,11 +3,13 @@
 import contextlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.core import notebook
 from sparring.core.errors import InputError
+from sparring.core.options import split_commas
 from sparring.core.seeds import derive
 from sparring.infra.ray import capacity
 from sparring.infra.ray.cluster import ray_session, usable_cores
@@ -17,8 +19,9 @@ from sparring.league.report.sweep_page import write_sweep_page
 from sparring.league.store.folders import lock_folder
 from sparring.league.sweeps.record import Design, SweepRecord, Trial
 from sparring.league.sweeps.yardstick import Yardstick
+from sparring.players.champions import is_champion
 from sparring.players.objects import distinct_names
-from sparring.players.registry import PlayerLike, load, player_specs
+from sparring.players.registry import PlayerLike, load, load_again, player_specs
 from sparring.players.snapshots.runs import PathLike, find_home
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.plan import Plan
@@ -89,6 +92,7 @@ def sweep(
         if not (earlier := folders.earlier_record(folder, record, mode)):
             folders.clear(folder)
         record = earlier or record
+        yardstick = _as_it_began(yardstick, record, root)
         record.write(folder)
         tracking, status = SweepTracking(folder, record, plan.game.name, written), "FAILED"
         try:
@@ -124,6 +128,17 @@ def _yardstick(design: Design, plan: Plan, home: Path) -> Yardstick:
     return Yardstick(game, exact, by_wins, design.games, seed, settings.timeout, opponents)
 
 
+def _as_it_began(yardstick: Yardstick, record: SweepRecord, home: Path) -> Yardstick:
+    """Return the yardstick with the champion that the sweep began with, if that is an opponent."""
+    opponents = list(yardstick.opponents)
+    for index, player in enumerate(opponents):
+        checksum = record.checksums.get(player.spec)
+        if is_champion(split_commas(player.spec)[0]) and checksum != player.checksum:
+            opponents[index] = load_again(player.spec, yardstick.game, home, checksum)
+            opponents[index].name = player.name
+    return replace(yardstick, opponents=opponents)
+
+
 def _new_record(design: Design, folder: Path, yardstick: Yardstick) -> SweepRecord:
     trials, controls = draw_trials(design, folder.name)
     record = SweepRecord(
@@ -134,6 +149,7 @@ def _new_record(design: Design, folder: Path, yardstick: Yardstick) -> SweepReco
         sign=1 if yardstick.is_higher_better else -1,
         trials=trials,
         controls=controls,
+        checksums={player.spec: player.checksum for player in yardstick.opponents},
     )
     for name in record.folders:
         runs.run_folder(folder.parent, name)

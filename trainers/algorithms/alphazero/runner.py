@@ -1,10 +1,13 @@
 """AlphaZero's env runner: moves found by search, whose policy and values become the targets."""
 
+import functools
+from typing import Any
+
 from ray.rllib.core.columns import Columns
 
 from sparring.core.arrays import Array, Floats
 from sparring.players.player import Turns
-from sparring.players.search import SearchConfig, search
+from sparring.players.search import EvaluationCache, SearchConfig, search
 from sparring.trainers.algorithms.alphazero.settings import AlphaZeroSettings
 from sparring.trainers.learning.module import LEGAL
 from sparring.trainers.rollout.buffer import ColumnBatch
@@ -15,6 +18,14 @@ POLICY_TARGETS = "policy_targets"
 
 class AlphaZeroEnvRunner(SearchEnvRunner):
     hyperparameters: AlphaZeroSettings
+
+    @functools.cached_property
+    def _cache(self) -> EvaluationCache:
+        return EvaluationCache(self.evaluator, self.request.game.most_legal)
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        vars(self).pop("_cache", None)  # the weights may have changed
 
     def act(self, turns: Turns, inputs: ColumnBatch) -> ColumnBatch:
         params, game = self.hyperparameters, turns.batch.game
@@ -32,4 +43,4 @@ class AlphaZeroEnvRunner(SearchEnvRunner):
 
     def _evaluate(self, observations: Array, legal: Array) -> tuple[Floats, Floats]:
         self.request.deadline.check()  # since a single search can outlast the run
-        return self.evaluator(observations, legal)
+        return self._cache(observations, legal)
