@@ -96,6 +96,22 @@ def test_training_stays_on_this_machine_and_out_of_the_users_home(unprotected, t
     assert not [path for path in (tmp_path / "home").iterdir() if "ray" in path.name]
 
 
+def test_a_run_without_workers_starts_a_ray_only_if_its_user_calls_one(unprotected, tmp_path):
+    code = """
+import json, sys, psutil, ray
+from sparring.trainers import train
+def look(progress):
+    if progress.done == 1 and not ray.is_initialized():
+        print(psutil.Process().children(), ray.get(ray.put(7)))
+        print(ray.util.get_node_ip_address())
+train("forest", json.loads(sys.argv[1]), on_progress=look)
+print(ray.is_initialized())
+"""
+    printed = python(code, json.dumps(SHORT), env=unprotected, cwd=tmp_path)
+    assert printed.splitlines() == ["[] 7", "127.0.0.1", "False"]
+    assert "refused" not in (tmp_path / "log").read_text()
+
+
 def test_ray_can_start_twice_in_one_process():
     code = """
 from sparring.infra.ray.workers import run_tasks

@@ -24,12 +24,14 @@ from sparring.players.engines.nnue.evaluation import (
     refresh,
     update,
 )
+from sparring.players.engines.nnue.mates import find_short_mate
 from sparring.players.engines.nnue.ordering import see_is_negative
 from sparring.players.engines.nnue.player import AlphaBetaPlayer
-from sparring.players.engines.nnue.state import MATE
+from sparring.players.engines.nnue.state import MATE, SCORE
 from sparring.players.networks.network import no_actions
 from sparring.players.snapshots.network_player import load_evaluator
 from sparring.uci.commands import Position, decode_move, encode_move
+from support.positions import shared_file
 from support.runs import python, untrained
 
 CHESS = find_game("chess")
@@ -144,6 +146,36 @@ def test_it_finds_the_quickest_mate_whatever_its_network_says(snapshot, fen, mov
     line, score = best(player, fen)
     assert (line[0], score, len(line)) == (move, MATE - plies, plies)
     assert best(player, chess.Board(fen).mirror().fen())[1] == MATE - plies
+
+
+@pytest.mark.parametrize(
+    ("fen", "plies"),
+    [
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", 1),
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1", 3),
+        ("r5rk/5p1p/5R2/4B3/8/8/7P/7K w - - 0 1", 5),
+        ("k7/8/2K5/8/8/8/8/7R w - - 98 80", None),  # the fifty moves come first
+        ("k7/8/2K5/8/8/8/8/7R w - - 0 1", 3),
+        ("k7/P7/1K6/8/8/8/8/8 w - - 0 1", None),  # where only stalemate can be forced
+        (BUSY, None),
+    ],
+)
+def test_the_search_for_short_mates_finds_the_quickest_and_no_false_one(snapshot, fen, plies):
+    search = AlphaBetaPlayer(CHESS, snapshot, None, None).prepare(state_of(fen))
+    assert find_short_mate(search) == bool(plies)
+    if plies:
+        board = chess.Board(fen)
+        for move in search.pv[0, 1 : 1 + search.pv[0, 0]]:
+            board.push_uci(decode_move(move).uci())
+        found = board.is_checkmate(), len(board.move_stack), search.counters[SCORE]
+        assert found == (True, plies, MATE - plies)
+
+
+def test_the_champion_finds_the_mates_in_three_that_pruning_hides():
+    player = load("champion", "chess")
+    for line in shared_file("mates/mate3-missed.epd").read_text().splitlines():
+        fen = chess.Board.from_epd(line.partition(" bm")[0])[0].fen()
+        assert best(player, fen, depth=99, nodes=200_000)[1] == MATE - 5
 
 
 def test_it_knows_the_draws_and_takes_one_when_it_is_losing():

@@ -203,3 +203,12 @@ def test_the_manuals_example_learns_to_play_perfectly(trained, home, tmp_path):
         0,
     ]
     assert evaluate(load(f"{tmp_path}/greedy.py:make", game), games=10)["draw_rate_vs_random"] == 0
+
+
+def test_a_method_that_was_set_on_pettingzoos_outer_wrapper_is_not_skipped():
+    batch, actions = find_game(CONNECT_FOUR).batch(np.arange(1)), []
+    env = batch.drivers[0].env
+    batch.step(np.array([[3, 0]]))
+    env.step = lambda action, step=env.step: (actions.append(action), step(action))
+    batch.step(np.array([[0, 5]]))
+    assert (actions, np.count_nonzero(env.observe("player_0")["observation"])) == ([5], 2)

@@ -70,7 +70,7 @@ class Driver(ABC):
             }
         self.observations = {}
         rewards = [
-            reward if type(reward) is float else float(np.asarray(reward).item())
+            float(reward if type(reward) in (float, int) else np.asarray(reward).item())
             for reward in self._step(env_actions)
         ]
         if not all(map(math.isfinite, rewards)):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
+from pettingzoo.utils.wrappers import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
 from sparring.envs.wrappers.drivers.base import NamedAgentsDriver, env_layers, unpack_reset
 
@@ -12,6 +13,9 @@ REWARD_MISMATCH = (
     "The environment's last() reported a reward that its `rewards` never paid. Results go by "
     "`rewards`, so set that at every step, and call _accumulate_rewards()."
 )
+# These only check that calls come in order, and actions from the space, as a driver's always do.
+CHECKING_WRAPPERS = OrderEnforcingWrapper, AssertOutOfBoundsWrapper
+STEP_METHODS = frozenset({"step", "last", "observe"})
 
 
 class AECDriver(NamedAgentsDriver):
@@ -28,7 +32,7 @@ class AECDriver(NamedAgentsDriver):
 
     def attach(self, observation: Any = None, info: Any = None) -> None:
         if self.env.agents:
-            self._record_selected_agent()
+            self._record_selected_agent(self.env)
 
     def notes(self) -> list[str]:
         return super().notes() + [REWARD_MISMATCH] * self._reward_mismatch
@@ -36,33 +40,34 @@ class AECDriver(NamedAgentsDriver):
     def _reset(self, seed: int) -> None:
         self.env.reset(seed=seed)
         self._uses_rewards, self._unreported = False, [0.0] * len(self.agents)
-        self._skip_done_agents([0.0] * len(self.agents))
+        self._skip_done_agents(self.env, [0.0] * len(self.agents))
 
     def _step(self, actions: dict[int, Any]) -> list[Any]:
         ((mover, action),) = actions.items()
-        self.env.step(action)
+        env = _without_checks(self.env)
+        env.step(action)
         self._unreported = [*self._unreported[:mover], 0.0, *self._unreported[mover + 1 :]]
-        return self._skip_done_agents(self._rewards())
+        return self._skip_done_agents(env, self._rewards(env))
 
-    def _rewards(self) -> list[Any]:
-        rewards = self.env.rewards
+    def _rewards(self, env: Any) -> list[Any]:
+        rewards = env.rewards
         return [rewards.get(agent, 0) for agent in self.agents]
 
-    def _record_selected_agent(self) -> tuple[int, Any]:
+    def _record_selected_agent(self, env: Any) -> tuple[int, Any]:
         """Return the selected agent's seat, and the reward that `last()` reports for it."""
-        observation, reward, terminated, truncated, info = self.env.last()
-        seat = self.agents.index(self.env.agent_selection)
+        observation, reward, terminated, truncated, info = env.last()
+        seat = self.agents.index(env.agent_selection)
         self._record(seat, observation, info, terminated, truncated)
         return seat, reward
 
-    def _skip_done_agents(self, paid: list[Any]) -> list[Any]:
+    def _skip_done_agents(self, env: Any, paid: list[Any]) -> list[Any]:
         """Step each agent that is done with None. Return `paid` plus the rewards of those steps."""
         current = paid.copy()
         self._uses_rewards = self._uses_rewards or any(paid)
         for _ in self.agents:
-            if not self.env.agents:
+            if not env.agents:
                 break
-            seat, reported = self._record_selected_agent()
+            seat, reported = self._record_selected_agent(env)
             if reported and not self._uses_rewards:
                 paid[seat] = paid[seat] + reported
             elif reported and not self.observations and (earlier := reported - paid[seat]):
@@ -70,8 +75,8 @@ class AECDriver(NamedAgentsDriver):
                 self._reward_mismatch |= bool(gap > 1e-4 * (1 + abs(reported)))
             if self.observations:
                 break
-            self.env.step(None)
-            previous, current = current, self._rewards()
+            env.step(None)
+            previous, current = current, self._rewards(env)
             for seat, reward in enumerate(current):
                 if reward and reward != previous[seat]:  # otherwise it was only never cleared
                     paid[seat], self._uses_rewards = paid[seat] + reward, True
@@ -113,6 +118,13 @@ class TurnBasedParallelDriver(ParallelDriver):
     def _acting_agents(self) -> Sequence[Any]:
         inner = turn_based_env(self.env)
         return [inner.agent_selection] if inner.agents else []
+
+
+def _without_checks(env: Any) -> Any:
+    """Return what is inside PettingZoo's outer checks, which take a tenth of a quick step."""
+    while type(env) in CHECKING_WRAPPERS and STEP_METHODS.isdisjoint(vars(env)):
+        env = env.env
+    return env
 
 
 def turn_based_env(env: Any) -> Any:

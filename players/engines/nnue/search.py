@@ -14,6 +14,7 @@ from sparring.envs.games.chess import planes
 from sparring.envs.games.chess.layout import FIFTY_MOVES
 from sparring.envs.games.chess.moves import generate, generate_noisy
 from sparring.envs.games.chess.position import KING, NONE, PAWN, PIECE_TYPES, SIDES, TURN, checkers
+from sparring.players.engines.nnue.mates import find_short_mate
 from sparring.players.engines.nnue.ordering import (
     KILLER_SCORE,
     MAX_HISTORY,
@@ -54,6 +55,8 @@ from sparring.players.engines.nnue.state import (
 
 MAX_DEPTH = 64
 MATE_IN_TWO_PLY = 2  # up to this ply less is pruned, so that such a mate is always found
+# A search that may take so many nodes looks for short mates, once it has reached this depth.
+MATE_SEARCH_NODES, MATE_SEARCH_DEPTH = 100_000, 10
 MAX_QUIESCENCE_DEPTH = 8  # plies below depth 0
 FUTILITY_MARGIN = 80  # the most that a ply of depth is assumed to change a score by
 MAX_PRUNING_DEPTH = 6  # up to this depth, moves may be pruned
@@ -113,6 +116,9 @@ def search_next_depth(search: SearchState) -> bool:
     if should_stop(search):
         return False
     counters[DEPTH] += 1
+    is_due = depth == MATE_SEARCH_DEPTH and counters[NODE_LIMIT] >= MATE_SEARCH_NODES
+    if is_due and find_short_mate(search):
+        return False
     return bool(
         counters[DEPTH] < min(MAX_DEPTH, 2 * (MATE - abs(counters[SCORE])) + MAX_PRUNING_DEPTH)
     )

@@ -16,6 +16,7 @@ from sparring.trainers import train
 from sparring.trainers.rollout.games import RandomOpenings, TrainingGames
 from sparring.trainers.run.checkpoint import read_replay
 from sparring.trainers.self_play.league import League
+from support.positions import turns_of
 from support.runs import SHORT_ALPHAZERO, SHORT_DQN, metrics, trained_player
 from support.toys import GAMBLE
 
@@ -111,3 +112,14 @@ def test_a_snapshot_without_values_cannot_search(trained, home):
 def test_what_it_cannot_do_is_refused(change, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train("alphazero", {"game": "forest"} | change, home=tmp_path)
+
+
+def test_a_runner_forgets_its_evaluations_when_the_weights_change(build):
+    algorithm = build(SHORT_ALPHAZERO)
+    runner, turns = algorithm.env_runner, turns_of(find_game("forest").batch(np.arange(1)))
+    values = []
+    for _ in range(2):
+        algorithm.train()
+        values.append(runner._evaluate(turns.observations, turns.legal)[1])
+        assert values[-1] == pytest.approx(runner.evaluator(turns.observations, turns.legal)[1])
+    assert values[0] != values[1]
