@@ -7,7 +7,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --constraint 
 FOLDERS := configs core envs infra league players trainers
 LINKS := build/typing
 
-.PHONY: install peers demo study test test-cluster test-compat test-install pin lint bench
+.PHONY: install peers demo study test test-slow test-cluster test-compat test-install pin lint bench
 
 install: $(INSTALLED)
 
@@ -28,8 +28,13 @@ study: $(INSTALLED)
 	$(BIN)/python -m benchmarks.study
 
 # A core for each process, and bytecode kept for the many that they start.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
+
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) --dist loadfile -m 'not slow'
+
+test-slow: $(INSTALLED)
+	$(PYTEST) --dist worksteal -m slow
 
 # These start Ray clusters of several nodes, and so need a process of their own.
 test-cluster: $(INSTALLED)
@@ -37,8 +42,7 @@ test-cluster: $(INSTALLED)
 
 # These use the public interface alone, and so none of the other tests' fixtures.
 test-compat: $(INSTALLED)
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile \
-		--confcutdir tests/compat tests/compat/test_*.py
+	$(PYTEST) --dist loadfile --confcutdir tests/compat tests/compat/test_*.py
 
 # Adds new public names to tests/compat/surface.txt, which makes them promises.
 pin: $(INSTALLED)

@@ -31,7 +31,6 @@ from sparring.trainers.config.settings import Settings
 from sparring.trainers.rollout.games import RandomOpenings, TrainingGames
 
 BATCH, BUDGETS, CANDIDATES, SMALL = 512, (32, 64, 128), 16, (64, 64)
-MOVES = 16  # which make a batch of 8,192 steps
 TARGET, TARGET_SHARE = 3, 0.8
 
 
@@ -40,7 +39,7 @@ def self_play(network: Network, settings: Settings, config: SearchConfig) -> lis
     game, params, history = find_game("forest"), settings.alphazero, []
     openings = RandomOpenings(params.random_openings, params.opening_steps)
     games = TrainingGames(game, BATCH, 0, [Opponent(1.0, None)], openings)
-    for _ in range(MOVES):
+    for _ in range(params.batch_size // BATCH):
         turns, actions = games.opponents_act()
         frozen = CompiledBatch(game, games.batch.states.copy())
         history.append(Turns.of(frozen, turns.rows, turns.seats, turns.move_seeds))

@@ -1,22 +1,23 @@
 # The betting game by one turn of search: the network learns the solution of each turn's matrix.
 game: betting
 algorithm: alphazero
-time: 8m
+time: 4m
 
 network:
   hidden: [128, 128, 128]
   one_hot: true  # one chip more can call for quite another mix of bets
 
 alphazero:
-  learning_rate: {0: 0.002, 0.5: 0.0007, 1: 0.000005}
-  matching_rounds: 200
+  learning_rate: {0: 0.005, 0.5: 0.002, 1: 0.000005}
+  matching_rounds: 300
+  smoothing: 0.015  # at 0.03, even exact values give an exploitability of 0.007
   td_lambda: 0  # the matrix's value already averages over the luck of the bets
   n_step: 1
   value_weight: 10  # an error in a value spoils the mix of every turn before it
-  epsilon: 0.4  # an opponent can steer towards positions that good play never reaches
+  epsilon: 0.2
   random_openings: 0
-  capacity: 30000
-  reuse: 2
+  capacity: 32768
+  reuse: 8
 
 self_play:
   save_steps: 1000000
@@ -25,3 +26,7 @@ self_play:
 rating:
   anchors: [random, random-split, table]
   games: 400
+
+# Each matrix needs the value of every pair of bets, even of those that good play never makes.
+phases:
+  - options: {random_starts: 0.8}

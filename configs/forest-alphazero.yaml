@@ -1,4 +1,4 @@
-# AlphaZero on Forest: near-perfect play without search, in ten minutes on two cores.
+# AlphaZero on Forest: near-perfect play without search, in under ten minutes.
 game: forest
 algorithm: alphazero
 time: 9m30s
@@ -7,8 +7,9 @@ network:
   hidden: [256, 256, 256]
 
 alphazero:
-  batch_size: 8192
-  learning_rate: {0: 0.002, 0.5: 0.001, 1: 0.00001}
+  batch_size: 4096
+  learning_rate: {0: 0.004, 0.5: 0.002, 1: 0.00001}
+  value_weight: 3
   simulations: 16
   # Good play only ever draws. It must also know the positions that mistakes lead to.
   random_openings: 0.9

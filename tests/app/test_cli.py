@@ -184,6 +184,7 @@ def test_a_single_player_game_has_mean_scores_in_place_of_elo(sparring):
     assert "128 x" in sparring("evaluate", "2048", "random")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_tournament_says_how_to_finish_it(number, tmp_path):
     command = [*SPARRING, "tournament", "forest", "mcts:300", "random", "--games", "1000000"]
@@ -211,6 +212,7 @@ def test_list(sparring, trained, home):
     assert "mcts:N" in sparring("list")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_ctrl_c_saves_and_no_library_speaks(workers, tmp_path):
     words = [word for word in SHORT_WORDS if not word.startswith("steps=")]
@@ -229,6 +231,7 @@ def test_ctrl_c_saves_and_no_library_speaks(workers, tmp_path):
     assert {"steps_per_second", "snapshots", "report", "mlflow_run_id"} <= result.keys()
 
 
+@pytest.mark.slow
 def test_ui_serves_the_homes_runs(sparring, trained, home):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -56,6 +56,7 @@ def play_side_by_side(fen, seed):
     return ending
 
 
+@pytest.mark.slow
 def test_python_chess_agrees_on_every_move_and_ending():
     """Whole games are long, so most start near an ending of some kind."""
     games = {

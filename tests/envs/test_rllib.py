@@ -21,6 +21,7 @@ def make_flat_env():
     return lambda name, **options: _global_registry.get(ENV_CREATOR, name)(options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*Overriding environment rllib")
 @pytest.mark.parametrize(("name", "options"), [*((name, {}) for name in GAMES), ("chess", PIECES)])
 def test_stock_ppo_trains_and_takes_no_masked_action(name, options, local_ray, tmp_path):

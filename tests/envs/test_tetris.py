@@ -102,6 +102,7 @@ def test_pieces_are_uniform_and_independent():
     assert chisquare(np.bincount(7 * first + batch.states[:, PIECE], minlength=49)).pvalue > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "columns"), [(10, 10), (7, 5)])
 def test_jumanji_plays_the_same_game(rows, columns):
     jax = pytest.importorskip("jax")

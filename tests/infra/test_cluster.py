@@ -112,6 +112,7 @@ print(ray.is_initialized())
     assert "refused" not in (tmp_path / "log").read_text()
 
 
+@pytest.mark.slow
 def test_ray_can_start_twice_in_one_process():
     code = """
 from sparring.infra.ray.workers import run_tasks
@@ -196,6 +197,7 @@ with ray_session(1):
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
 
 
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_use_gets_no_learner(tmp_path):
     code = """
 import functools, ray

@@ -155,6 +155,7 @@ def test_ray_workers_play_the_same_games_with_engines(program, local_ray, tmp_pa
     assert here["engine"].losses == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "workers"), [(signal.SIGKILL, 0), (signal.SIGINT, 0), (signal.SIGTERM, 1)]
 )

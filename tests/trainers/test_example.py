@@ -18,6 +18,7 @@ from support.toys import GAMBLE
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_rllib_example_runs(tmp_path):
     command = [sys.executable, CHECKOUT / "examples/rllib_self_play.py", "32768"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
@@ -49,6 +50,7 @@ def test_the_examples_connect_four_has_pettingzoos_rules():
             ours.step(action), theirs.step(action)
 
 
+@pytest.mark.slow
 def test_the_rllib_pages_program_starts_a_local_ray_and_writes_only_its_checkpoint(tmp_path):
     (code,) = re.findall(
         r"```python\n(.*?)```", (CHECKOUT / "docs/rllib.md").read_text(), re.DOTALL
@@ -60,6 +62,7 @@ def test_the_rllib_pages_program_starts_a_local_ray_and_writes_only_its_checkpoi
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["checkpoint"]
 
 
+@pytest.mark.slow
 def test_a_sixth_algorithm_needs_one_folder_and_one_line(tmp_path):
     page = (CHECKOUT / "docs/architecture.md").read_text()
     (folder := tmp_path / "a2c").mkdir()

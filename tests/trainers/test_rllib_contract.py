@@ -143,6 +143,7 @@ def test_the_module_and_a_saved_snapshot_have_the_latest_weights(config, stoppin
     assert values() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["from_checkpoint", "restore_from_path"])
 def test_a_run_that_is_restored_halfway_goes_on_as_one_that_was_not(
     config, stopping, tmp_path, way
@@ -168,6 +169,7 @@ def test_a_run_that_is_restored_halfway_goes_on_as_one_that_was_not(
     assert restored.league.pool.steps == original.league.pool.steps
 
 
+@pytest.mark.slow
 def test_tune_runs_it_to_a_stop_criterion_and_its_checkpoint_loads(config, stopping, tmp_path):
     run = tune.RunConfig(
         storage_path=str(tmp_path),

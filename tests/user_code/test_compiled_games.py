@@ -29,6 +29,7 @@ def stones(tmp_path_factory):
     return f"{path}:Stones,stones=10"
 
 
+@pytest.mark.slow
 def test_it_gets_every_trainer_and_player_on_workers_too(stones, trained, home):
     train("ppo", SHORT | {"game": stones, "steps": 1}, home=home)
     changes = {"game": stones, "workers": 1, "alphazero.learning_rate": 0.01}

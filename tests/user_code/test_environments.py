@@ -157,6 +157,7 @@ def test_a_loose_bound_does_not_scale_an_input_away():
     assert untrained(f"{FILE}:Toss").weights["policies.0.scale"].tolist() == [1]
 
 
+@pytest.mark.slow
 def test_a_gymnasium_environment_learns_on_a_remote_runner_and_resumes(trained, home):
     changes = SHORT | {"game": "gymnasium:CartPole-v1", "workers": 1, "rating.games": 4}
     train("ppo", changes | {"steps": 1}, home=home)

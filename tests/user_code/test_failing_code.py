@@ -71,6 +71,7 @@ def test_a_hang_costs_the_games_that_an_exception_would(tmp_path, monkeypatch, c
     assert shown(caplog, r"flaky.py:player has not returned .* \(flaky.py, line 17\)") == 1
 
 
+@pytest.mark.slow
 def test_a_crash_on_a_worker_costs_the_games_that_an_exception_would(local_ray, tmp_path, capfd):
     raised = cup(tmp_path / "raised", "random", PLAYER, games=20)
     crashed = cup(tmp_path / "crashed", "random", f"{PLAYER},fault=crash", games=20, workers=1)
@@ -148,6 +149,7 @@ def test_a_search_drops_the_simulations_that_fail(tmp_path, caplog):
     assert shown(caplog, "drops such simulations") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_training_goes_on_through_exceptions(workers, trained, home, caplog):
     result = train("ppo", LEARNING | {"game": ECHO, "workers": workers}, home=home)
@@ -163,6 +165,7 @@ def test_training_goes_on_through_the_exceptions_of_a_baseline(trained, home):
     assert re.search(f"started anew: .*{GLITCH}", " ".join(result.notes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_constant_failure_stops_the_run_and_loses_no_step(workers, trained, home, tmp_path):
     switch, steps = tmp_path / "switch", []
@@ -182,6 +185,7 @@ def test_constant_failure_stops_the_run_and_loses_no_step(workers, trained, home
     assert train("ppo", {"workers": 0}, resume=True, home=home).steps >= SHORT["steps"]
 
 
+@pytest.mark.slow
 def test_training_goes_on_through_crashes_of_a_runner(trained, home, tmp_path, caplog):
     file = Path(shutil.copy(FLAKY, tmp_path))
     file.write_text(file.read_text().replace("os._exit(1)", "os.remove(SWITCH), os._exit(1)"))
@@ -200,6 +204,7 @@ def test_training_goes_on_through_crashes_of_a_runner(trained, home, tmp_path, c
     assert shown(caplog, "A runner died or was cut off while it played .*flaky.py:Echo") == 1
 
 
+@pytest.mark.slow
 def test_a_hang_on_a_runner_is_named_and_a_second_ctrl_c_stops_the_command(home, tmp_path):
     words = [*SHORT_WORDS[2:], "steps=1e9", "self_play.save_steps=1e9", "--workers", "1"]
     game = f"game={ECHO},fault=hang,odds={2**40},switch={tmp_path / 'switch'}"

@@ -48,6 +48,7 @@ def test_a_game_is_a_class_a_function_a_partial_or_a_lambda():
         find_game(Corridor())
 
 
+@pytest.mark.slow
 def test_functions_and_players_meet_on_workers_as_they_do_here(local_ray, tmp_path):
     def mirrored(observation, mask, rng):  # which only its code can take to a worker
         return len(mask) - 1 - mask[::-1].argmax()
@@ -171,6 +172,7 @@ def test_the_example_enters_a_model_of_stable_baselines3(tmp_path, monkeypatch, 
     assert re.search(r"\d+ +sb3 ", capsys.readouterr().out)
 
 
+@pytest.mark.slow
 def test_the_notebook_goes_from_a_game_to_a_verdict(tmp_path, monkeypatch):
     notebook = nbformat.read(EXAMPLES / "nim.ipynb", 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)

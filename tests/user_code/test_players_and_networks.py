@@ -49,6 +49,7 @@ def test_a_faulty_player_is_named(spec, message):
         load(f"{FILE}:{spec}", "forest").choose(turns_of(batch_after("forest")))
 
 
+@pytest.mark.slow
 def test_a_network_trains_and_then_plays_only_where_it_is_named(trained, home):
     network = f"{FILE}:Linear"
     changes = SHORT | {"network": network, "steps": 4000, "workers": 1}

@@ -176,6 +176,7 @@ def test_a_built_in_game_keeps_its_name():
     assert find_game("rllib:2048").action_count == 2
 
 
+@pytest.mark.slow
 def test_a_registered_game_trains_on_a_remote_runner(trained, home):
     register_env("auction", lambda config: load_object(AUCTION)(config))
     changes = {"game": "auction", "workers": 1, "steps": 8000, "ppo.learning_rate": 0.01}
@@ -184,6 +185,7 @@ def test_a_registered_game_trains_on_a_remote_runner(trained, home):
     assert player.choose(turns_of(play("auction", [0, 0], [0, 0])[0])).tolist() == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_name_works_before_ray_starts_and_on_the_workers_of_every_later_ray(tmp_path):
     code = """
 import gymnasium, ray

@@ -43,6 +43,7 @@ def stock_probs(module, observation):
     return outputs["action_dist_inputs"][0].softmax(0).detach().numpy()
 
 
+@pytest.mark.slow
 def test_a_stock_policy_plays_a_tournament_and_is_exploited(tmp_path):
     register()
     config = (

@@ -127,6 +127,7 @@ def test_tables_that_start_from_a_snapshot_do_not_forget_it(tables):
     assert mean_return(algorithm.train()) > 65_000  # with full steps, it falls to half that
 
 
+@pytest.mark.slow
 def test_workers_teach_the_drivers_tables_and_a_lost_one_comes_back(tables):
     algorithm = tables(runners=2)
     try:
@@ -143,6 +144,7 @@ def test_workers_teach_the_drivers_tables_and_a_lost_one_comes_back(tables):
     )
 
 
+@pytest.mark.slow
 def test_a_run_resumes_with_other_workers_and_seeds_another(trained, home):
     first = train("2048", SMALL | {"steps": 400_000}, home=home)
     changes = {"steps": 600_000, "workers": 1, "afterstate.coherence": False}

@@ -81,6 +81,7 @@ def test_random_openings_are_many_and_never_end_a_game():
     assert set(games.batch.steps) == set(range(16))
 
 
+@pytest.mark.slow
 def test_a_run_resumes_with_its_replay_and_its_snapshots_search(trained, home):
     changes = SHORT_ALPHAZERO | {"steps": 2_000, "workers": 1}
     first = train("forest-alphazero", changes, run_id="zero", home=home)

@@ -55,6 +55,7 @@ def test_a_single_player_learns_to_take_a_good_gamble(build, short):
     assert evaluate(player, games=2000)["mean_score"] == pytest.approx(38 / 6, abs=0.3)
 
 
+@pytest.mark.slow
 @either_algorithm
 def test_two_learners_take_the_steps_that_one_would_and_fail_together(build, short):
     """With one minibatch of all steps, learners differ only in how they normalise advantages."""
@@ -216,6 +217,7 @@ def test_a_changed_learning_rate_survives_a_restore(build):
         np.testing.assert_allclose(restored.snapshot_weights()[name], array, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_remote_runners_hold_the_learners_weights_after_a_restore_and_a_restart(build):
     donor, algorithm = build(SHORT | {"seed": 5}), build(runners=2, baselines={"table": 1})
     algorithm.set_tensors(donor.get_tensors())
@@ -239,6 +241,7 @@ def test_remote_runners_hold_the_learners_weights_after_a_restore_and_a_restart(
     assert [same_arrays(held, weights) for held in runner_weights(algorithm)] == [True, True]
 
 
+@pytest.mark.slow
 def test_dqn_gathers_from_a_remote_runner_too(build):
     algorithm = build(SHORT_DQN, runners=1, game="2048")
     assert (

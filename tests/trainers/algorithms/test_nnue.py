@@ -19,6 +19,7 @@ SHORT = {"steps": 80_000, "nnue.nodes": 100, "nnue.batch_size": 2_000, "nnue.min
 SHORT |= {"network.hidden": [16], "rating.games": 4, "workers": 0}
 
 
+@pytest.mark.slow
 def test_from_random_weights_it_learns_what_pieces_are_worth_and_resumes_on_a_worker(trained, home):
     first = train("chess-nnue", SHORT, run_id="own", home=home)
     weights = Snapshot.read(snapshot_path(home / "own", first.steps)).weights

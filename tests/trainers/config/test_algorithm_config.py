@@ -84,6 +84,7 @@ def test_what_cannot_be_honoured_is_refused(change, message):
         change(ppo()).build_algo()
 
 
+@pytest.mark.slow
 def test_under_tune_a_trial_says_what_was_refused(local_ray, tmp_path):
     config, run = ppo().rating(anchors=["tabel"]), tune.RunConfig(storage_path=str(tmp_path))
     (trial,) = tune.Tuner(config.algo_class, param_space=config, run_config=run).fit()
@@ -145,6 +146,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_harms_nothing(
     donor.stop()
 
 
+@pytest.mark.slow
 def test_tune_restores_an_experiment(local_ray, tmp_path):
     config = small()
     run = tune.RunConfig("sweep", str(tmp_path), stop={"training_iteration": 1}, verbose=0)

@@ -48,6 +48,7 @@ def has_learned(result):
     return not any(map(torch.equal, before, after))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("config", "game"), CONFIGS_AND_GAMES)
 def test_every_shipped_config_trains(config, game, trained, home):
     result = train(config, BRIEF | ({"game": game} if game else {}), home=home)

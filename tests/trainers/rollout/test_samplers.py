@@ -54,6 +54,7 @@ def test_only_a_run_that_time_ends_is_asynchronous_by_default(values, expected):
     assert resolve({"game": "forest"} | values).is_asynchronous == expected
 
 
+@pytest.mark.slow
 def test_synchronous_runners_repeat_a_run_exactly(build):
     tensors = []
     for _ in range(2):
@@ -65,6 +66,7 @@ def test_synchronous_runners_repeat_a_run_exactly(build):
     assert same_arrays(*tensors)
 
 
+@pytest.mark.slow
 def test_ppo_goes_on_without_a_stopped_runner_and_drops_what_is_too_old(build):
     algorithm = build(runners=2, synchronous=False)
     for _ in range(3):
@@ -78,6 +80,7 @@ def test_ppo_goes_on_without_a_stopped_runner_and_drops_what_is_too_old(build):
     assert algorithm.env_runner_group.lost_runners == 0
 
 
+@pytest.mark.slow
 def test_dqn_keeps_its_runners_busy_but_never_far_ahead(build):
     algorithm = build(SHORT_DQN, runners=2, synchronous=False)
     group, sampler, size = (
@@ -105,6 +108,7 @@ def test_dqn_keeps_its_runners_busy_but_never_far_ahead(build):
     assert algorithm.steps == 31 * size
 
 
+@pytest.mark.slow
 def test_a_runner_builds_an_opponent_once_and_drops_it_with_the_league(build):
     def cached(runner):
         return {player.name: id(player) for player in runner._opponents._players.values()}
@@ -126,6 +130,7 @@ def test_a_runner_builds_an_opponent_once_and_drops_it_with_the_league(build):
     assert list(*on_runners(algorithm, cached)) == ["random"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("short", [SHORT, SHORT_DQN], ids=["ppo", "dqn"])
 def test_a_lost_runner_comes_back_and_plays_other_games(build, short):
     algorithm = build(short, runners=2, synchronous=False)
@@ -139,6 +144,7 @@ def test_a_lost_runner_comes_back_and_plays_other_games(build, short):
     assert (pid != before[0][0], seed != before[0][1]) == (True, True)
 
 
+@pytest.mark.slow
 def test_losses_end_a_run_only_if_they_are_on_one_node_with_no_answer_between(build):
     algorithm = build(runners=1)
     group = algorithm.env_runner_group
@@ -156,6 +162,7 @@ def test_losses_end_a_run_only_if_they_are_on_one_node_with_no_answer_between(bu
         lose_on(["same"] * MOST_LOSSES)
 
 
+@pytest.mark.slow
 def test_with_no_runner_left_iterations_end_empty_until_none_can_come(build, monkeypatch, caplog):
     algorithm = build(runners=1, synchronous=False)
     group = algorithm.env_runner_group

@@ -124,6 +124,7 @@ def test_a_run_that_saves_at_every_iteration_is_mirrored_too(
     assert steps[0] < steps[-1] == ASYNCHRONOUS["steps"]
 
 
+@pytest.mark.slow
 def test_an_actor_rates_as_the_driver_would_while_training_goes_on(build, caplog):
     algorithm = build(runners=1, synchronous=False, **{"rating.games": 20, "rating.time_share": 1})
     league = algorithm.league

@@ -25,6 +25,7 @@ from support.failures import kill_and_resume, logged_steps, marked, resume
 from support.runs import stored_games
 
 
+@pytest.mark.slow
 def test_a_killed_driver_loses_nothing_and_takes_its_own_ray_with_it(home):
     kill_and_resume(home, 1, lambda: marked(str(home)))
 

@@ -96,6 +96,7 @@ def test_what_cannot_be_compared_is_refused(home, stores):
             write_comparison(stores(home, "short", other), home)
 
 
+@pytest.mark.slow
 def test_runs_of_a_users_game_meet_once_it_is_named(tmp_path, local_ray):
     (tmp_path / "stones.py").write_text(STONES)
     game = f"{tmp_path}/stones.py:Stones"

@@ -100,6 +100,7 @@ def test_an_engine_can_be_an_anchor_but_no_baseline(home, tmp_path):
         train("ppo", changes | {"self_play.baselines": {spec: 1}}, force=True, home=home)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_each_role_has_its_share_its_opponents_and_its_own_weights(home, monkeypatch, workers):
     turns, sample = [], GradientDescentAlgorithm.sample

@@ -30,6 +30,7 @@ TINY |= {"rating.time_share": 1}
 RATE = "ppo.learning_rate"
 
 
+@pytest.mark.slow
 def test_a_grid_on_a_users_game_is_stopped_and_resumed_and_finds_the_better_rate(
     tmp_path, monkeypatch
 ):
@@ -74,6 +75,7 @@ def test_a_grid_on_a_users_game_is_stopped_and_resumed_and_finds_the_better_rate
     assert Checkpoint.read(again.report.parent).settings[RATE] == 0.01
 
 
+@pytest.mark.slow
 def test_asha_stops_poor_trials_and_outlives_those_that_fail_or_crash(tmp_path, monkeypatch):
     monkeypatch.setattr(coordinator, "ATTEMPTS", 1)
     faulty = [[{"options": {"fault": fault, "odds": 1}}] for fault in ("raise", "crash")]
@@ -99,6 +101,7 @@ def test_asha_stops_poor_trials_and_outlives_those_that_fail_or_crash(tmp_path, 
     assert client.get_run(first.mlflow_run_id).info.lifecycle_stage == "deleted"
 
 
+@pytest.mark.slow
 def test_pbt_copies_the_best_weights_into_the_worst_trial_and_goes_on_after_a_kill(tmp_path):
     class KilledError(Exception):
         pass
