@@ -52,6 +52,7 @@ SPECS = {
         "random,name=a",
         "table",
         "mcts:10",
+        "champion@0.1",
         "champion,sample=true",
         "champion,sims=4,root=puct",
         "champion,sims=4,root=gumbel",

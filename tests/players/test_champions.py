@@ -1,8 +1,11 @@
 """Tests of the shipped champions: their files, their strength and their options."""
 
+import numpy as np
 import pytest
 
 from sparring.envs import InputError, make
+from sparring.envs.compiled.game import CompiledBatch
+from sparring.envs.games.forest.rules import CELLS, MARKS
 from sparring.league import tournament
 from sparring.league.evaluation import evaluate
 from sparring.players import load
@@ -10,12 +13,13 @@ from sparring.players.champions import FOLDER, MAX_BYTES, champion_games
 from sparring.players.snapshots.snapshot import Snapshot
 from sparring.players.solvers import grade
 from sparring.trainers.config.files import read_config
+from support.positions import turns_of
 
 
 @pytest.mark.parametrize("name", ["2048", "betting", "chess", "forest", "tetris"])
 def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
-    program, command, config, *rest = snapshot.command.split()
+    program, command, config, *rest = snapshot.command.partition(" && ")[0].split()
     assert (program, command, rest) == ("sparring", "train", ["--seed", str(snapshot.seed)])
     assert (read_config(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
     assert (name in champion_games(), path.stat().st_size <= MAX_BYTES) == (True, True)
@@ -23,8 +27,28 @@ def test_a_champion_is_small_and_says_what_made_it(name):
 
 def test_the_champions_are_as_good_as_the_manual_says():
     assert grade(load("champion", "forest"))["optimal_move_rate"] >= 0.99
-    assert grade(load("champion", "betting"))["exploitability"] <= 0.03
-    assert grade(load("champion,sims=500", "betting"))["exploitability"] <= 0.03
+    assert grade(load("champion", "betting"))["exploitability"] <= 0.007
+    assert grade(load("champion,sims=500", "betting"))["exploitability"] <= 0.007
+
+
+def can_be_beaten(player, seat):
+    """Return whether any line of play from that seat wins against a deterministic player."""
+    batch = player.game.batch(np.zeros(1, np.int64))
+    while not batch.over.all():
+        turns = turns_of(batch)
+        moves = turns.legal if turns.seats[0] == seat else player.choose(turns)[:, None]
+        batch = CompiledBatch(player.game, turns.states[np.nonzero(moves >= 0)[0]])
+        batch.step(np.column_stack([moves[moves >= 0]] * 2))
+        if (batch.over & (batch.returns[:, seat] > 0)).any():
+            return True
+        marks = batch.states[:, MARKS] << CELLS | batch.states[:, MARKS + 1]
+        batch = CompiledBatch(player.game, batch.states[np.unique(marks, return_index=True)[1]])
+    return False
+
+
+def test_no_line_of_play_beats_the_forest_champion_as_one_beat_the_last():
+    assert can_be_beaten(load("champion@0.1", "forest"), 1)
+    assert not any(can_be_beaten(load("champion", "forest"), seat) for seat in range(2))
 
 
 @pytest.mark.parametrize(
