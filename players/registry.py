@@ -17,7 +17,7 @@ from sparring.envs.game import Game
 from sparring.envs.registry import GameLike, find_game
 from sparring.players import objects
 from sparring.players.baselines.uniform import RandomPlayer
-from sparring.players.champions import CHAMPION, champion_path, earlier_champion, is_champion
+from sparring.players.champions import CHAMPION, champion_path, is_champion
 from sparring.players.player import Player, PlayerOptions
 from sparring.players.search.uct import MAX_SIMULATIONS, MctsPlayer
 from sparring.players.snapshots.loading import SnapshotOptions, load_file
@@ -116,10 +116,10 @@ def load(
     return players[0]
 
 
-def load_again(spec: str, game: Game, home: Path, checksum: str | None) -> Player:
-    """Load a player whose spec and checksum were stored, when `champion` may have been another."""
-    if split_commas(spec)[0] == CHAMPION and (path := earlier_champion(game, checksum)):
-        return load_all(spec, game, home, path)[0]
+def load_again(spec: str, game: Game, home: Path, champion: Path | None) -> Player:
+    """Load a player whose spec was stored, when `champion` may have stood for that other file."""
+    if champion and split_commas(spec)[0] == CHAMPION:
+        return load_all(spec, game, home, champion)[0]
     return load(spec, game, home=home)
 
 

@@ -65,25 +65,33 @@ def ray_session(workers: int, address: str | None = None) -> Iterator[bool]:
 def ray_on_demand() -> Iterator[None]:
     """Start a local Ray only if something in the block calls it, and keep it until the block ends.
 
-    Work that needs no Ray is spared the seconds that starting and stopping one take. For safety,
-    `ray.init` is patched: Ray would call that itself, with defaults that reach the network.
+    Work that needs no Ray is spared the seconds that starting and stopping one take. Two patches
+    are for safety, and so only one thread may use this. Ray would call `ray.init` itself, with
+    defaults that reach the network, and even without a node it looks for the route to the internet.
     """
     import ray
+    from ray._private import ray_constants
 
-    def start(*_: Any, **__: Any) -> None:
-        with mock.patch.object(ray, "init", init):
-            stack.enter_context(ray_session(usable_cores()))
+    def start(*_: Any, **__: Any) -> Any:
+        stack.enter_context(ray_session(usable_cores()))
+        return _init(ignore_reinit_error=True)
 
-    init = ray.init
-    with contextlib.ExitStack() as stack, mock.patch.object(ray, "init", start):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(mock.patch.object(ray, "init", start))
         yield
+
+
+def _init(address: str | None = None, **options: Any) -> Any:
+    """Call the real `ray.init` quietly, even inside `ray_on_demand`."""
+    from ray._private.worker import init
+
+    return init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
 @contextlib.contextmanager
 def _local_ray(workers: int) -> Iterator[None]:
     """Start a Ray that stays on this machine, after checking that its workers fit in memory."""
-    import ray
-
     if (need := workers * WORKER_GB) > (memory := total_memory() / 1e9):
         raise ServiceError(
             f"{workers:,} workers would take {need:,.0f} GB, and this machine has {memory:.0f}. "
@@ -91,13 +99,7 @@ def _local_ray(workers: int) -> Iterator[None]:
         )
     with loopback_only() as starting_nodes, _socket_folder() as sockets, _process_group() as group:
         with starting_nodes(), _patched_start(sockets, group):
-            ray.init(
-                "local",
-                num_cpus=workers,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
-            )
+            _init("local", num_cpus=workers, include_dashboard=False)
         yield
 
 
@@ -206,7 +208,7 @@ def _join(address: str) -> None:
             if not (url.hostname and url.port):
                 raise ValueError("an address is HOST:PORT")
             socket.create_connection((url.hostname, url.port), timeout=10).close()
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        _init(address)
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise ServiceError(

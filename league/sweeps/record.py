@@ -94,8 +94,8 @@ class SweepRecord(BaseModel):
     """The runs of the config as it was given."""
     opponents: list[str] = []
     """The names of the shared opponents, once the controls have trained."""
-    checksums: dict[str, str | None] = {}
-    """Those of the named opponents or the anchors, by spec. Version 1 has none."""
+    champion: str | None = None
+    """The checksum of the game's champion when the sweep began. Version 1 has none."""
     is_finished: bool = False
     """Whether every trial has ended, and the final has been played."""
     final: list[Finalist] = []

@@ -12,6 +12,7 @@ from sparring.core.options import split_commas
 from sparring.core.storage import atomic_open
 from sparring.envs.game import Game
 from sparring.league.store.database import Entrant, Store
+from sparring.players.champions import earlier_champion, is_champion
 from sparring.players.player import Player
 from sparring.players.registry import load_again, load_all, pinned_checkpoint
 from sparring.players.snapshots.snapshot import SUFFIX
@@ -51,7 +52,7 @@ def reload_players(store: Store, game: Game, home: Path, named: Collection[str])
         elif copy.exists():
             (player,) = load_all(entrant.spec, game, home, copy)
         else:
-            player = load_again(entrant.spec, game, home, entrant.checksum)
+            player = load_again(entrant.spec, game, home, earlier_champion(game, entrant.checksum))
         player.name = entrant.name
         players.append(player)
     return players
@@ -70,7 +71,9 @@ def newcomers(
         for player in load_all(spec, game, home):
             if player.name in known and not is_named and known[player.name].spec != player.spec:
                 player.name = player.spec
-            twins = [e for e in entrants if (e.spec, e.checksum) == (player.spec, player.checksum)]
+            may_be_newer = is_champion(split_commas(spec)[0]) and not is_named
+            same_spec = (entrant for entrant in entrants if entrant.spec == player.spec)
+            twins = [e for e in same_spec if may_be_newer or e.checksum == player.checksum]
             if any(twin.name == player.name or not is_named for twin in twins):
                 log.warning("%s is entered already.", twins[0].name)
             elif player.name in known:

@@ -40,10 +40,16 @@ def champion_path(game: Game, head: str = CHAMPION) -> Path:
     return next(filter(Path.exists, replaced), champion_path(game))
 
 
+def champion_checksum(game: Game, head: str = CHAMPION) -> str | None:
+    """Return the checksum of a champion's weights, or None if the game has none."""
+    if game.name not in champion_games():
+        return None
+    return checksum(Snapshot.read(champion_path(game, head)).weights)
+
+
 def earlier_champion(game: Game, wanted: str | None) -> Path | None:
     """Return the path of the earlier champion with that checksum, or with None, of the first."""
-    for release in EARLIER_RELEASES:
-        path = champion_path(game, f"{CHAMPION}@{release}")
-        if wanted in (None, checksum(Snapshot.read(path).weights)):
-            return path
+    for head in (f"{CHAMPION}@{release}" for release in EARLIER_RELEASES):
+        if (found := champion_checksum(game, head)) and wanted in (None, found):
+            return champion_path(game, head)
     return None

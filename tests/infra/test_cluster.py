@@ -96,19 +96,24 @@ def test_training_stays_on_this_machine_and_out_of_the_users_home(unprotected, t
     assert not [path for path in (tmp_path / "home").iterdir() if "ray" in path.name]
 
 
+@pytest.mark.slow
 def test_a_run_without_workers_starts_a_ray_only_if_its_user_calls_one(unprotected, tmp_path):
     code = """
-import json, sys, psutil, ray
+import json, os, sys, psutil, ray
+from sparring.infra import ray_session
 from sparring.trainers import train
 def look(progress):
     if progress.done == 1 and not ray.is_initialized():
-        print(psutil.Process().children(), ray.get(ray.put(7)))
+        print(psutil.Process().children(), ray._private.ray_constants.ENABLE_RAY_CLUSTER)
+        with ray_session(0):
+            pass
+        print(ray.get(ray.put(7)))
         print(ray.util.get_node_ip_address())
 train("forest", json.loads(sys.argv[1]), on_progress=look)
-print(ray.is_initialized())
+print(ray.is_initialized(), os.environ.get("RAY_AUTH_TOKEN"))
 """
     printed = python(code, json.dumps(SHORT), env=unprotected, cwd=tmp_path)
-    assert printed.splitlines() == ["[] 7", "127.0.0.1", "False"]
+    assert printed.splitlines() == ["[] False", "7", "127.0.0.1", "False None"]
     assert "refused" not in (tmp_path / "log").read_text()
 
 
@@ -215,7 +220,7 @@ def allocate(device):
     except ServiceError as error:
         print(repr(str(error)))
 
-ray.init = functools.partial(ray.init, num_gpus=1)
+ray._private.worker.init = functools.partial(ray.init, num_gpus=1)
 with ray_session(1):
     allocate("auto"), allocate("cuda")
     resources._has_cuda = lambda: True
@@ -230,6 +235,6 @@ with ray_session(1):
 
 def test_workers_that_memory_cannot_hold_are_refused(monkeypatch):
     monkeypatch.setattr("ray.is_initialized", lambda: False)
-    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    monkeypatch.setattr("ray._private.worker.init", lambda *_, **__: pytest.fail("Ray was started"))
     with pytest.raises(ServiceError, match="would take 300,000 GB"), cluster.ray_session(10**6):
         pass

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from sparring.core.storage import checksum
 from sparring.envs import InputError
 from sparring.league import tournament
 from sparring.league.store.database import Store
@@ -74,6 +75,8 @@ def test_a_tournament_goes_on_with_its_champion_unless_told(replace, has_copies,
     old = replace()
     result = tournament("forest", ["champion", "random"], games=4, resume=True, **options)
     assert (result["champion"].games, champions_in(out)) == (4, {old})
+    result = tournament("forest", ["champion", "table"], add=True, **options)
+    assert (len(result.players), champions_in(out)) == (3, {old})
     tournament("forest", ["champion", "random"], resume=True, replace=["champion"], **options)
     assert champions_in(out) == {load("champion", "forest").checksum}
 
@@ -82,16 +85,21 @@ def test_a_tournament_goes_on_with_its_champion_unless_told(replace, has_copies,
 def test_a_sweep_goes_on_with_its_champion(replace, version, tmp_path, monkeypatch, local_ray):
     def stop(coordinator, *_):
         opponents.extend(player.checksum for player in coordinator.yardstick.opponents)
+        plan, _ = coordinator._prepare(coordinator.record.trials[0], {}, is_new=True)
+        opponents.extend(
+            [plan.fixed_players["champion"].checksum, checksum(plan.initial_weights.weights)]
+        )
         signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(launch, "_train", stop)
     opponents, space = [], SHORT | {"ppo.entropy": "grid(0, 0.1)"}
+    space |= {"init_from": "champion", "network.hidden": [8], "rating.anchors": ["champion"]}
     options = {"trials": 2, "opponents": ["champion"], "run_id": "s", "home": tmp_path / "home"}
     sweep("forest", space, **options)
     if version == 1:
         fields = json.loads((path := tmp_path / "home/s/sweep.json").read_text())
-        del fields["checksums"]
+        del fields["champion"]
         path.write_text(json.dumps(fields | {"version": 1}))
     old = replace()
     sweep("forest", space, resume=True, **options)
-    assert opponents == [old, old]
+    assert opponents == [old] * 6

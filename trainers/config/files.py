@@ -31,6 +31,20 @@ log = logging.getLogger(__name__)
 
 def shipped() -> dict[str, str]:
     """Return the text of each shipped config, by name."""
+    return {name: text for name, text in _packaged().items() if "@" not in name}
+
+
+def versions_of(config: Values) -> list[Values]:
+    """Return the config, and if it is a shipped one that was retuned, what earlier releases had.
+
+    Those are kept as `NAME@RELEASE.yaml`, so that a resume does not take an upgrade for an edit.
+    """
+    texts = {name: text for name, text in _packaged().items() if "@" in name}
+    same = [name for name in texts if read_config(name.partition("@")[0]) == config]
+    return [config, *(_plain(parse_yaml(texts[name], name)) for name in same)]
+
+
+def _packaged() -> dict[str, str]:
     files = sorted(resources.files("sparring.configs").iterdir(), key=lambda file: file.name)
     return {f.name.removesuffix(".yaml"): f.read_text() for f in files if f.name.endswith(".yaml")}
 
@@ -53,10 +67,15 @@ def read_config(config: str, encoding: str | None = None) -> Values:
             f"{config} is an ML-Agents config. Copy its self_play block into one of ours, under a "
             "line such as 'game: forest'."
         )
-    # As JSON would hold them, so that they compare equal to those in a checkpoint.
-    plain: Values = json.loads(json.dumps(flatten(values), default=str, skipkeys=True))
+    plain = _plain(values)
     if config not in named and isinstance(plain.get("game"), str):
         plain["game"] = _beside(config, plain["game"])
+    return plain
+
+
+def _plain(values: Values) -> Values:
+    """Return dotted keys, as JSON would hold them, so that they equal those in a checkpoint."""
+    plain: Values = json.loads(json.dumps(flatten(values), default=str, skipkeys=True))
     return plain
 
 

@@ -1,6 +1,6 @@
 """A plan: validated settings, with the game and the players that they name loaded and tried."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -15,10 +15,10 @@ from sparring.envs.game import Game
 from sparring.envs.registry import find_game
 from sparring.infra.memory import total_memory
 from sparring.league.pool.matchmaking import Opponent
-from sparring.league.store.database import Entrant
 from sparring.players.afterstates.player import values_of
+from sparring.players.champions import CHAMPION
 from sparring.players.player import Player
-from sparring.players.registry import load, load_again, snapshot_paths
+from sparring.players.registry import load_again, snapshot_paths
 from sparring.players.snapshots.runs import find_home
 from sparring.players.snapshots.snapshot import Kind, Snapshot
 from sparring.trainers.config import memory
@@ -45,6 +45,8 @@ class Plan:
     fixed_players: dict[str, Player]
     """The anchors and baselines, by their specs in the settings. Each snapshot meets them all."""
     initial_weights: Snapshot | None = None
+    champion: Path | None = None
+    """The file that `champion` stands for, unless that is the present one."""
 
     @classmethod
     def of(
@@ -52,11 +54,11 @@ class Plan:
         settings: Settings,
         folder: Path | None,
         pinned: Mapping[str, str],
-        entrants: Sequence[Entrant] = (),
+        champion: Path | None = None,
     ) -> Self:
         """Check the settings against the game and the machine.
 
-        For a resume, `pinned` has what the specs meant, and `entrants` who has played so far.
+        For a resume, `pinned` has what the specs meant, and `champion` the file of an earlier one.
         """
         game, phases = find_game(settings.game), settings.phases or (Phase(),)
         if folder and not settings.has_end:
@@ -72,7 +74,7 @@ class Plan:
         settings.hyperparameters.check_game(settings, game)
         shares = [_shares(settings, phase) if game.seats > 1 else {} for phase in phases]
         specs = [*settings.anchors, *(spec for listed in shares for spec in listed)]
-        players = _fixed_players(specs, game, folder, pinned, entrants)
+        players = _fixed_players(specs, game, folder, pinned, champion)
 
         plans = []
         for phase, listed in zip(phases, shares, strict=True):
@@ -89,7 +91,7 @@ class Plan:
             usual = settings.self_play.play_against_latest_model_ratio
             plans.append(PhasePlan(variant, baselines, usual if ratio is None else ratio))
         _check_machine(settings, game)  # last, since it waits for torch
-        return cls(settings, folder, game, plans, players)
+        return cls(settings, folder, game, plans, players, champion=champion)
 
     def snapshot(self, step: int, weights: Mapping[str, Array]) -> Snapshot:
         """Return the snapshot of a policy that has these weights."""
@@ -105,7 +107,7 @@ class Plan:
         path, *more = snapshot_paths(spec, self.game, _home(self.folder)).values()
         if more or (self.folder and self.folder.resolve() in path.resolve().parents):
             raise InputError("init_from must name one snapshot, from outside the run itself.")
-        snapshot = Snapshot.read(path)
+        snapshot = Snapshot.read(self.champion if self.champion and spec == CHAMPION else path)
         has_afterstates = snapshot.kind == Kind.AFTERSTATE
         if has_afterstates != (self.settings.hyperparameters.snapshot_kind == Kind.AFTERSTATE):
             raise InputError(f"Only one of {spec} and this run values afterstates. Name another.")
@@ -144,15 +146,12 @@ def _fixed_players(
     game: Game,
     folder: Path | None,
     pinned: Mapping[str, str],
-    entrants: Sequence[Entrant],
+    champion: Path | None,
 ) -> dict[str, Player]:
-    players, checksums = {}, {entrant.name: entrant.checksum for entrant in entrants}
+    players = {}
     for spec in dict.fromkeys(specs):
         name = next((part[5:] for part in split_commas(spec) if part.startswith("name=")), spec)
-        if name in checksums:
-            player = load_again(pinned.get(spec, spec), game, _home(folder), checksums[name])
-        else:
-            player = load(pinned.get(spec, spec), game, home=_home(folder))
+        player = load_again(pinned.get(spec, spec), game, _home(folder), champion)
         players[spec], player.name = player, name
         if folder and player.spec.startswith((f"{folder.name}@", f"{folder}/")):
             raise InputError(f"{spec} is the run itself, which cannot be an anchor or a baseline.")

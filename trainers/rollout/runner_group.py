@@ -4,6 +4,7 @@ RLlib's own asynchronous calls can wait only for all answers or for a timeout, a
 lost runner blocks. So the calls here are Ray's, and RLlib is told who is healthy.
 """
 
+import contextlib
 import logging
 import math
 import time
@@ -74,7 +75,8 @@ class SelfPlayRunnerGroup(EnvRunnerGroup):
         self._deaths: Counter[tuple[int, str | None]] = Counter()
         # RLlib puts the config in the object store for remote runners, even if there are none.
         # That alone would start Ray, which takes a third of a short run's overhead.
-        with mock.patch.object(ray, "put", ray.put if ray.is_initialized() else lambda same: same):
+        without_store = mock.patch.object(ray, "put", lambda same: same)
+        with contextlib.nullcontext() if ray.is_initialized() else without_store:
             super().__init__(**options)
 
     @property

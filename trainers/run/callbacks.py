@@ -32,6 +32,7 @@ from sparring.trainers.self_play.clock import Spent
 LOG_SECONDS = 1.0  # the metrics of quicker iterations are averaged into one point of a curve
 SAVE_SECONDS = 30.0  # between checkpoints
 SLOW_COPY_SECONDS = 0.5  # if copying the weights takes longer, checkpoints are as much rarer
+MOST_RARER = 10
 REPLAY_SECONDS = 600.0  # between copies of the replay buffer, which can be gigabytes
 
 
@@ -147,7 +148,8 @@ class CheckpointCallback(SelfPlayCallback):
         self.writes.wait()  # first, so that two copies of large tensors are never held
         began = time.monotonic()
         state, self._run_id = algorithm.capture(), self._mlflow.tracker.run_id
-        self._interval = SAVE_SECONDS * max((time.monotonic() - began) / SLOW_COPY_SECONDS, 1)
+        rarer = (time.monotonic() - began) / SLOW_COPY_SECONDS
+        self._interval = SAVE_SECONDS * min(max(rarer, 1), MOST_RARER)
         checkpoint = replace(self._checkpoint, **vars(state), mlflow_run_id=self._run_id)
         self._saved, self._is_mirrored, self._is_trimmed = state.clock.spent, False, False
         self._mlflow.log_means(state.clock.spent)

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple, Self
 
 from sparring.core import notebook
 from sparring.core.errors import InputError, unknown_name
+from sparring.core.options import split_commas
 from sparring.envs.registry import find_game
 from sparring.infra.tracking.client import has_tracking_uri
 from sparring.infra.tracking.mirror import find_mirrored_run
 from sparring.league.store import database
 from sparring.league.store.folders import contents, lock_folder
 from sparring.league.store.transfer import staging_folder
+from sparring.players.champions import CHAMPION, earlier_champion
 from sparring.players.registry import RESERVED
 from sparring.players.snapshots.runs import PathLike, find_home, list_runs, snapshot_path
 from sparring.players.snapshots.snapshot import SUFFIX, Snapshot
-from sparring.trainers.config.files import read_config, read_overrides
+from sparring.trainers.config.files import read_config, read_overrides, versions_of
 from sparring.trainers.config.plan import Plan
 from sparring.trainers.config.schema import Values, as_values, flatten, resolve
 from sparring.trainers.config.settings import INCIDENTAL, Settings
@@ -99,13 +101,13 @@ def start(
         if resume:
             return resumed(folder, config, changes, more_time=flags["time"] is not None)
         if auto_resume and is_run(folder):
-            _check_same_run(folder, written | changes, f"The run {folder.name!r}")
+            _check_same_run(folder, written, changes, f"The run {folder.name!r}")
             return resumed(folder, written, changes, more_time=False)
         check_vacant(folder, force)
         return begin(folder, written, written | changes)
 
     if resume or auto_resume:
-        recover(folder, written | changes if auto_resume else None)
+        recover(folder, (written, changes) if auto_resume else None)
     prepare()  # so that a mistake leaves no folder behind
     with lock_folder(folder):
         plan, checkpoint = prepare()  # now that no other process can be changing the run
@@ -116,15 +118,17 @@ def start(
             return run(folder, plan, resources, checkpoint, show)
 
 
-def begin(folder: Path, recipe: Values, values: Values) -> tuple[Plan, Checkpoint]:
+def begin(
+    folder: Path, recipe: Values, values: Values, champion: Path | None = None
+) -> tuple[Plan, Checkpoint]:
     """Return the plan and the first checkpoint of a new run. `recipe` is what its config says."""
-    plan = new_plan(values, folder)
+    plan = new_plan(values, folder, champion)
     settings, pins = as_values(plan.settings), _pins(plan)
     return plan, Checkpoint(run_id=folder.name, settings=settings, recipe=recipe, players=pins)
 
 
-def new_plan(values: Values, folder: Path) -> Plan:
-    return Plan.of(_resolve_anchored(values), folder, {}).with_initial_weights()
+def new_plan(values: Values, folder: Path, champion: Path | None = None) -> Plan:
+    return Plan.of(_resolve_anchored(values), folder, {}, champion).with_initial_weights()
 
 
 def _resolve_anchored(values: Values) -> Settings:
@@ -164,10 +168,10 @@ def check_vacant(folder: Path, force: bool) -> None:
         )
 
 
-def recover(folder: Path, expected: Values | None = None) -> None:
+def recover(folder: Path, expected: tuple[Values, Values] | None = None) -> None:
     """If the home lacks the run and a shared MLflow has it, bring it back from there.
 
-    A run whose settings are not the `expected` ones is refused, and leaves nothing behind.
+    A run that is not of the `expected` config and changes is refused, and leaves nothing behind.
     """
     if (
         has_tracking_uri()
@@ -179,15 +183,17 @@ def recover(folder: Path, expected: Values | None = None) -> None:
             if not is_run(staged):
                 raise InputError(f"In MLflow, {folder.name!r} is a tournament. Check the --run-id.")
             if expected is not None:
-                _check_same_run(staged, expected, f"MLflow's run {folder.name!r}")
+                _check_same_run(staged, *expected, f"MLflow's run {folder.name!r}")
         log.warning("%s was not in this home, so it is taken from %s.", folder.name, copy)
 
 
-def _check_same_run(folder: Path, values: Values, label: str) -> None:
+def _check_same_run(folder: Path, config: Values, changes: Values, label: str) -> None:
     """Refuse a run that these values would not have started, but for its length and hardware."""
+    checkpoint = Checkpoint.read(folder)
+    values = _unless_upgraded(config, checkpoint) | changes
     ours, theirs = (
         flatten(settings.model_dump(mode="json", exclude=INCIDENTAL - {"seed"}))
-        for settings in (_resolve_anchored(values), resolve(Checkpoint.read(folder).settings))
+        for settings in (_resolve_anchored(values), resolve(checkpoint.settings))
     )
     if keys := [key for key in ours if identity(ours[key]) != identity(theirs[key])]:
         key, more = keys[0], f", and differs in {len(keys) - 1} more" if keys[1:] else ""
@@ -195,6 +201,11 @@ def _check_same_run(folder: Path, values: Values, label: str) -> None:
             f"{label} has {key}={theirs[key]} in place of {ours[key]}{more}.\n"
             "Give another --run-id, or --resume to continue that run all the same."
         )
+
+
+def _unless_upgraded(config: Values, checkpoint: Checkpoint) -> Values:
+    """Return the config, or the one that the run began with if Sparring has retuned that since."""
+    return checkpoint.recipe if checkpoint.recipe in versions_of(config) else config
 
 
 def resumed(
@@ -206,7 +217,7 @@ def resumed(
             raise unknown_name("run", folder.name, runs)
         raise InputError(f"{folder.parent} has no run to resume. Leave out --resume to start one.")
     checkpoint = Checkpoint.read(folder)
-    written = checkpoint.recipe if config is None else config
+    written = checkpoint.recipe if config is None else _unless_upgraded(config, checkpoint)
     removed = checkpoint.recipe.keys() - written.keys()
     kept = {key: value for key, value in checkpoint.settings.items() if key not in removed}
     edited = dict(item for item in written.items() if item not in checkpoint.recipe.items())
@@ -226,7 +237,7 @@ def resumed(
         settings = settings.model_copy(update=budget)
     if checkpoint.steps or (folder / database.FILE).exists():
         with database.Store(folder) as league:
-            plan = Plan.of(settings, folder, checkpoint.players, league.players())
+            plan = Plan.of(settings, folder, checkpoint.players, _champion_in(league))
             _check_same_league(plan, league)
             _catch_up(checkpoint, league)
     else:
@@ -235,6 +246,14 @@ def resumed(
     checkpoint.players |= _pins(plan)
     checkpoint.clock.advance(checkpoint.clock.spent, settings)
     return plan, checkpoint
+
+
+def _champion_in(league: database.Store) -> Path | None:
+    """Return the file of the earlier champion that has played in the league as `champion`."""
+    for entrant in league.players():
+        if split_commas(entrant.spec)[0] == CHAMPION:
+            return earlier_champion(league.game, entrant.checksum)
+    return None
 
 
 def _check_same_league(plan: Plan, league: database.Store) -> None:

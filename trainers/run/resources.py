@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from threading import current_thread, main_thread
 from typing import NamedTuple
 
 from sparring.envs.compiled.game import CompiledGame
@@ -42,7 +43,8 @@ def allocate(plan: Plan, address: str | None) -> Iterator[Resources]:
     shares_memory = settings.hyperparameters.shared_bytes(settings, plan.game) > 0
     is_default = settings.workers is None
     runners = default_runners(plan, usable_cores()) if is_default else settings.workers or 0
-    if not (runners or learners or settings.gpus_per_runner or address or ray.is_initialized()):
+    needs_ray = runners or learners or settings.gpus_per_runner or address
+    if not (needs_ray or ray.is_initialized()) and current_thread() is main_thread():
         capacity.require(0)  # which only says that the run has started
         with ray_on_demand():
             yield Resources(0, 0)

@@ -18,6 +18,7 @@ from sparring.core.errors import InputError
 from sparring.league.store import transfer
 from sparring.league.sweeps.record import Stage, StageStart, Status, SweepRecord, Trial
 from sparring.league.sweeps.yardstick import Yardstick
+from sparring.players.champions import earlier_champion
 from sparring.players.snapshots.runs import snapshot_path
 from sparring.players.snapshots.snapshot import Snapshot
 from sparring.trainers.config.plan import Plan
@@ -179,7 +180,8 @@ class Coordinator:
         workers = self.design.config.get("workers") or 0
         changes = flatten(overrides) | {"seed": trial.seed, "workers": workers}
         if is_new:
-            return begin(folder, self._tracking.recipe, self.design.config | changes)
+            champion = earlier_champion(self.yardstick.game, self.record.champion)
+            return begin(folder, self._tracking.recipe, self.design.config | changes, champion)
         return resumed(folder, None, changes, more_time=False)
 
     def _inherit(self, checkpoint: Checkpoint, donor: str, number: int) -> None:

@@ -3,28 +3,28 @@
 import contextlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.core import notebook
 from sparring.core.errors import InputError
-from sparring.core.options import split_commas
 from sparring.core.seeds import derive
+from sparring.envs.registry import find_game
 from sparring.infra.ray import capacity
 from sparring.infra.ray.cluster import ray_session, usable_cores
 from sparring.infra.signals import stop_requests
 from sparring.league.limits import MAX_WORKERS, check_count
 from sparring.league.report.sweep_page import write_sweep_page
-from sparring.league.store.folders import lock_folder
+from sparring.league.store.folders import is_sweep, lock_folder
 from sparring.league.sweeps.record import Design, SweepRecord, Trial
 from sparring.league.sweeps.yardstick import Yardstick
-from sparring.players.champions import is_champion
+from sparring.players.champions import champion_checksum, champion_games, earlier_champion
 from sparring.players.objects import distinct_names
-from sparring.players.registry import PlayerLike, load, load_again, player_specs
+from sparring.players.registry import PlayerLike, load_again, player_specs
 from sparring.players.snapshots.runs import PathLike, find_home
-from sparring.trainers.config.files import read_config
+from sparring.trainers.config.files import read_config, versions_of
 from sparring.trainers.config.plan import Plan
+from sparring.trainers.config.schema import Values
 from sparring.trainers.config.settings import Settings
 from sparring.trainers.run import launch as runs
 from sparring.trainers.sweeps import final, folders
@@ -76,23 +76,24 @@ def sweep(
     with distinct_names():
         (fixed, space), named = read_space(overrides), player_specs(opponents)
     flags = {key: value for key, value in {"time": time, "seed": seed}.items() if value is not None}
-    values = written | fixed | flags
     folder = runs.run_folder(root, default_id(config) if run_id is None else run_id)
+    champion = None
+    if resume or auto_resume:
+        folders.recover_sweep(folder)
+        written, champion = _as_it_began(folder, written, fixed | flags)
+    values = written | fixed | flags
     design = design_of(values, space, trials, controls, scheduler, stages, named, games)
-    plan = runs.new_plan(values, folder)
+    plan = runs.new_plan(values, folder, champion)
     design.config["game"] = plan.game.spec
     yardstick = _yardstick(design, plan, root)
     record = _new_record(design, folder, yardstick)
 
-    if resume or auto_resume:
-        folders.recover_sweep(folder)
     folders.earlier_record(folder, record, mode)  # so that a mistake leaves no folder behind
     show = on_progress or notebook.progress_display()
     with lock_folder(folder), _cluster(design, plan.settings, workers, address) as bundles:
         if not (earlier := folders.earlier_record(folder, record, mode)):
             folders.clear(folder)
         record = earlier or record
-        yardstick = _as_it_began(yardstick, record, root)
         record.write(folder)
         tracking, status = SweepTracking(folder, record, plan.game.name, written), "FAILED"
         try:
@@ -114,29 +115,33 @@ def default_id(config: PathLike) -> str:
     return f"{runs.default_id(config)}-sweep"
 
 
+def _as_it_began(folder: Path, config: Values, changes: Values) -> tuple[Values, Path | None]:
+    """Return the config and the champion that a sweep began with, if an upgrade replaced them."""
+    if not is_sweep(folder):
+        return config, None
+    record = SweepRecord.read(folder)
+    began, unchanged = record.design.config, config.keys() - {"game", *changes}
+    fits = (
+        version
+        for version in versions_of(config)
+        if all(version.get(key) == began.get(key) for key in unchanged)
+    )
+    game = find_game(record.game) if record.game.partition(":")[0] in champion_games() else None
+    return next(fits, config), game and earlier_champion(game, record.champion)
+
+
 def _yardstick(design: Design, plan: Plan, home: Path) -> Yardstick:
     """Return the yardstick, which is yet to get the controls as opponents."""
     game, settings = plan.game, plan.settings
     if design.opponents and not game.has_opponents:
         raise InputError(f"{game.name} is scored without opponents: leave out --opponent.")
     exact = None if design.opponents else Yardstick.exact_metric_of(game)
-    opponents = [load(spec, game, home=home) for spec in design.opponents]
+    opponents = [load_again(spec, game, home, plan.champion) for spec in design.opponents]
     if game.has_opponents and not (exact or opponents):
         opponents = [plan.fixed_players[spec] for spec in settings.anchors]
     by_wins = game.is_win_loss or settings.rating.rank_by == "elo"
     seed = int(derive(settings.seed, YARDSTICK_SALT)[0])
     return Yardstick(game, exact, by_wins, design.games, seed, settings.timeout, opponents)
-
-
-def _as_it_began(yardstick: Yardstick, record: SweepRecord, home: Path) -> Yardstick:
-    """Return the yardstick with the champion that the sweep began with, if that is an opponent."""
-    opponents = list(yardstick.opponents)
-    for index, player in enumerate(opponents):
-        checksum = record.checksums.get(player.spec)
-        if is_champion(split_commas(player.spec)[0]) and checksum != player.checksum:
-            opponents[index] = load_again(player.spec, yardstick.game, home, checksum)
-            opponents[index].name = player.name
-    return replace(yardstick, opponents=opponents)
 
 
 def _new_record(design: Design, folder: Path, yardstick: Yardstick) -> SweepRecord:
@@ -149,7 +154,7 @@ def _new_record(design: Design, folder: Path, yardstick: Yardstick) -> SweepReco
         sign=1 if yardstick.is_higher_better else -1,
         trials=trials,
         controls=controls,
-        checksums={player.spec: player.checksum for player in yardstick.opponents},
+        champion=champion_checksum(yardstick.game),
     )
     for name in record.folders:
         runs.run_folder(folder.parent, name)

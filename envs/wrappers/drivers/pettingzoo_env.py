@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from pettingzoo import AECEnv
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 from pettingzoo.utils.wrappers import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
@@ -122,9 +123,11 @@ class TurnBasedParallelDriver(ParallelDriver):
 
 def _without_checks(env: Any) -> Any:
     """Return what is inside PettingZoo's outer checks, which take a tenth of a quick step."""
-    while type(env) in CHECKING_WRAPPERS and STEP_METHODS.isdisjoint(vars(env)):
-        env = env.env
-    return env
+    inner = env
+    while type(inner) in CHECKING_WRAPPERS and STEP_METHODS.isdisjoint(vars(inner)):
+        inner = inner.env
+    # The wrappers have `AECEnv.last`, and never call any other that is inside them.
+    return inner if getattr(inner.last, "__func__", None) is AECEnv.last else env
 
 
 def turn_based_env(env: Any) -> Any:
