@@ -1,6 +1,7 @@
-"""Benchmark of the time that a new process takes to import Sparring and make a chess move.
+"""Benchmark of waiting: for a short run beyond its training, and for a first chess move.
 
-It runs on one core, first with nothing compiled and then from the cache.
+The run is the whole command, on both cores. The move is made by a new process on one core, first
+with nothing compiled and then from the cache.
 """
 
 import os
@@ -30,7 +31,19 @@ def first_move(cache: str) -> tuple[float, str]:
     return time.perf_counter() - began, done.stderr.strip()
 
 
+def overhead(home: str, seconds: int = 12) -> float:
+    """Return how much longer than its `--time` a run without workers takes."""
+    words = ["train", "forest", "--time", f"{seconds}s", "--workers", "0", "--force"]
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "sparring", *words, "--home", home]
+    subprocess.run(command, capture_output=True, check=True)
+    return time.perf_counter() - began - seconds
+
+
 def main() -> None:
+    with tempfile.TemporaryDirectory() as home:
+        overhead(home, 1)  # which compiles, and creates MLflow's database
+        within("A run's overhead", median(overhead(home) for _ in range(3)), target=5)
     pin_to_one_core()
     with tempfile.TemporaryDirectory() as cache:
         seconds, notice = first_move(cache)

@@ -17,11 +17,12 @@ from sparring.league.store.database import Store
 PLAIN = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000)
 GUIDED = (1, 4, 16, 64)
 GAMES = 1_000
+CHAMPION = "champion@0.1"  # since nothing beats the present one, even without search
 
 
 def main() -> None:
-    field = ["table", *(f"mcts:{count}" for count in PLAIN), "champion"]
-    field += [f"champion,sims={count}" for count in GUIDED]
+    field = ["table", *(f"mcts:{count}" for count in PLAIN), CHAMPION]
+    field += [f"{CHAMPION},sims={count}" for count in GUIDED]
     words = ["tournament", "forest", *field, "--gauntlet", "--games", str(GAMES), *sys.argv[1:]]
     result = json.loads(
         subprocess.check_output([sys.executable, "-m", "sparring", *words, "--json"])

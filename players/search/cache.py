@@ -48,8 +48,9 @@ class EvaluationCache:
         logits, values = np.empty(legal.shape, np.float32), np.empty(len(legal), np.float32)
         missed, sources = _look_up(self._entries, keys, logits, values)
         if len(missed):
-            fresh = self._evaluate(observations.take(missed, axis=0), legal.take(missed, axis=0))
-            _store(self._entries, keys, sources, *map(np.ascontiguousarray, fresh), logits, values)
+            inputs = observations.take(missed, axis=0), legal.take(missed, axis=0)
+            fresh_logits, fresh_values = map(np.ascontiguousarray, self._evaluate(*inputs))
+            _store(self._entries, keys, sources, fresh_logits, fresh_values, logits, values)
         return logits, values
 
 

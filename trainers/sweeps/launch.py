@@ -126,8 +126,9 @@ def _as_it_began(folder: Path, config: Values, changes: Values) -> tuple[Values,
         for version in versions_of(config)
         if all(version.get(key) == began.get(key) for key in unchanged)
     )
-    game = find_game(record.game) if record.game.partition(":")[0] in champion_games() else None
-    return next(fits, config), game and earlier_champion(game, record.champion)
+    has_champion = record.game.partition(":")[0] in champion_games()
+    champion = earlier_champion(find_game(record.game), record.champion) if has_champion else None
+    return next(fits, config), champion
 
 
 def _yardstick(design: Design, plan: Plan, home: Path) -> Yardstick:

@@ -27,8 +27,9 @@ MOST_MOVES = 3
 @compiled
 def find_short_mate(search: SearchState) -> bool:
     """Return whether the root has a mate within MOST_MOVES. If so, set the score and the PV."""
+    root = int(np.int64(0))  # for a literal, Numba would compile another copy
     for moves in range(1, MOST_MOVES + 1):
-        if _mates_within(search, np.int64(0), moves):
+        if _mates_within(search, root, moves):
             search.counters[SCORE] = MATE - (2 * moves - 1)
             return True
     return False

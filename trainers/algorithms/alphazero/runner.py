@@ -25,7 +25,7 @@ class AlphaZeroEnvRunner(SearchEnvRunner):
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
-        vars(self).pop("_cache", None)  # the weights may have changed
+        self.__dict__.pop("_cache", None)  # the weights may have changed
 
     def act(self, turns: Turns, inputs: ColumnBatch) -> ColumnBatch:
         params, game = self.hyperparameters, turns.batch.game
