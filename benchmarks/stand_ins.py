@@ -17,7 +17,7 @@ from sparring.trainers.algorithms.ppo import learner as ppo_learner
 from sparring.trainers.algorithms.ppo.loss import ppo_loss
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.schema import resolve
-from sparring.trainers.learning import learner, sparse_conv
+from sparring.trainers.learning import learner
 
 CONFIGS = ("forest", "betting", "2048-ppo", "betting-dqn", "2048-dqn", "chess-nnue")
 TARGET = 1.1
@@ -50,8 +50,6 @@ def speedups(config: str, stack: contextlib.ExitStack) -> dict[str, float]:
         sides["Adam"] = work()
     if settings.algorithm == "ppo":
         sides["PPO loss"] = patch.object(ppo_learner, "fused_ppo_loss", ppo_loss)(work())
-    if settings.network.kind == "conv":
-        sides["sum of rows"] = patch.object(sparse_conv, "MAX_DENSITY", -1)(work())
     if settings.algorithm == "nnue":
         sides["sparse NNUE"] = patch.object(NNUELearner, "forward", NNUELearner.dense_forward)(
             work()

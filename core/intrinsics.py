@@ -1,4 +1,4 @@
-"""LLVM intrinsics for optimisations that Numba does not make: prefetching and SIMD sums."""
+"""LLVM intrinsics for two optimisations that Numba does not make: prefetching and a SIMD sum."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 32  # number of uint32 values in one SIMD vector
-FLOAT_LANES = 16
 
 _typed_intrinsic: Callable[[Callable[..., Any]], Callable[..., None]] = intrinsic
 
@@ -57,31 +56,3 @@ def add_terms(context: Any, terms: Any, levels: Any, sums: Any) -> Any:
         builder.store(builder.load(total), builder.bitcast(out.data, vector.as_pointer()), align=4)
 
     return types.none(terms, levels, sums), emit
-
-
-@_typed_intrinsic
-def add_scaled(context: Any, factor: Any, source: Any, target: Any) -> Any:
-    """Add `factor * source` to `target`, which are contiguous float32 rows of the same length.
-
-    For a short row, Numba's own loop spends most of its time on choosing how to go over it.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        arrays = zip(signature.args[1:], arguments[1:], strict=True)
-        ours, theirs = (context.make_array(t)(context, builder, a) for t, a in arrays)
-        count, start = theirs.nitems, cgutils.intp_t(0)
-        for lanes in (FLOAT_LANES, 1):
-            vector, step = ir.VectorType(ir.FloatType(), lanes), cgutils.intp_t(lanes)
-            stop, factors = builder.and_(count, builder.neg(step)), vector(None)
-            for lane in range(lanes):
-                factors = builder.insert_element(factors, arguments[0], cgutils.int32_t(lane))
-            with cgutils.for_range_slice(builder, start, stop, step) as (index, _):
-                first, second = (
-                    builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
-                    for array in (ours, theirs)
-                )
-                product = builder.fmul(factors, builder.load(first, align=4))
-                builder.store(builder.fadd(builder.load(second, align=4), product), second, align=4)
-            start = stop
-
-    return types.none(types.float32, source, target), emit

@@ -8,7 +8,7 @@ parameters are stored in snapshots.
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
@@ -110,22 +110,15 @@ class Conv(nn.Module):
         self.filters = nn.ModuleList(
             nn.Linear(rows * columns * planes, channels) for rows, columns in self.kernels
         )
-        self.patch_counts = [
-            (height - rows + 1) * (width - columns + 1) for rows, columns in self.kernels
-        ]
-        inputs = sum(self.patch_counts) * channels
-        self.dense = Dense(inputs, architecture.hidden, spaces.action_count)
-
-    def patches(self, observations: Tensor) -> Iterator[Tensor]:
-        """Yield what each kernel reads at each of its places: (n, rows, columns, inputs)."""
-        boards = _as_boards(observations, self.board, self.planes_first)
-        for rows, columns in self.kernels:
-            yield boards.unfold(1, rows, 1).unfold(2, columns, 1).movedim(3, -1).flatten(3)
+        patches = sum((height - rows + 1) * (width - columns + 1) for rows, columns in self.kernels)
+        self.dense = Dense(patches * channels, architecture.hidden, spaces.action_count)
 
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        boards, maps = _as_boards(observations, self.board, self.planes_first), []
         # On a small board, one product with all the patches is twice as quick as `conv2d`.
-        pairs = zip(self.filters, self.patches(observations), strict=True)
-        maps = [layer(patches).flatten(1) for layer, patches in pairs]
+        for (rows, columns), layer in zip(self.kernels, self.filters, strict=True):
+            patches = boards.unfold(1, rows, 1).unfold(2, columns, 1).movedim(3, -1)
+            maps.append(layer(patches.flatten(3)).flatten(1))
         return self.dense.forward(torch.cat(maps, dim=1).relu_(), actions)
 
 

@@ -66,13 +66,12 @@ class Network(nn.Module):
 
     def forward(self, observations: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits, (n, k), of the `legal` actions (padded with -1), and values, (n,)."""
-        logits, values = self.outputs(observations, legal.clamp(min=0).long())
+        actions = legal.clamp(min=0).long()
+        if len(self.policies) == 1:
+            logits, values = self.policies[0](observations, actions)
+        else:
+            logits, values = self._by_seat(observations, actions)
         return torch.where(legal >= 0, logits, MASKED), values
-
-    def outputs(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the logits of these actions, with no padding among them, and the values."""
-        forward = self.policies[0] if len(self.policies) == 1 else self._by_seat
-        return forward(observations, actions)
 
     def _by_seat(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Send each observation, whose first entry is its seat, through that seat's policy."""
@@ -96,12 +95,8 @@ class _Policy(nn.Module):
         self.register_buffer("scale", torch.tensor(spaces.scale))
         self.body = BODIES.get(architecture.kind, CustomBody)(spaces, architecture)
 
-    def autocast(self) -> contextlib.AbstractContextManager[object]:
-        if self.in_bf16:
-            return torch.autocast(self.scale.device.type, torch.bfloat16)
-        return contextlib.nullcontext()
-
     def forward(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        with self.autocast():
+        device = self.scale.device.type
+        with torch.autocast(device, torch.bfloat16) if self.in_bf16 else contextlib.nullcontext():
             logits, values = self.body(observations * self.scale, actions)
         return logits.float(), values.float()

@@ -11,7 +11,6 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from sparring.players.networks.network import Network
 from sparring.players.networks.spaces import policy_spaces
 from sparring.players.snapshots.snapshot import Kind
-from sparring.trainers.learning.sparse_conv import SparseConvNetwork
 
 LEGAL = "legal_actions"
 """A column beside RLlib's own: lists padded with -1. `Columns.ACTIONS` are indices into them."""
@@ -31,9 +30,7 @@ class MaskedModule(TorchRLModule):
     def setup(self) -> None:
         game, settings = self.model_config["game"], self.model_config["settings"]
         kind = settings.hyperparameters.snapshot_kind
-        is_conv = settings.network.kind == "conv" and not game.seat_spaces
-        network_class = SparseConvNetwork if is_conv else Network
-        self.network = network_class.for_game(game, settings.network, kind == Kind.AFTERSTATE)
+        self.network = Network.for_game(game, settings.network, kind == Kind.AFTERSTATE)
         self._action_count = game.action_count if kind in (Kind.POLICY, Kind.Q_VALUES) else 0
         if not self._action_count:  # it values afterstates, or an NNUE's features
             (spaces,) = policy_spaces(game, settings.network, kind == Kind.AFTERSTATE)
