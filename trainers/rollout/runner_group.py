@@ -74,7 +74,7 @@ class SelfPlayRunnerGroup(EnvRunnerGroup):
         self._restored: list[int] = []
         self._deaths: Counter[tuple[int, str | None]] = Counter()
         # RLlib puts the config in the object store for remote runners, even if there are none.
-        # That alone would start Ray, which takes a third of a short run's overhead.
+        # That alone would start Ray, which would add half to a short run's overhead.
         without_store = mock.patch.object(ray, "put", lambda same: same)
         with contextlib.nullcontext() if ray.is_initialized() else without_store:
             super().__init__(**options)
