@@ -122,7 +122,7 @@ class TurnBasedParallelDriver(ParallelDriver):
 
 
 def _without_checks(env: Any) -> Any:
-    """Return what is inside PettingZoo's outer checks, which take a tenth of a quick step."""
+    """Return what is inside PettingZoo's outer checks, through which every attribute is slow."""
     inner = env
     while type(inner) in CHECKING_WRAPPERS and STEP_METHODS.isdisjoint(vars(inner)):
         inner = inner.env
