@@ -27,7 +27,7 @@ from support.runs import stored_games
 
 @pytest.mark.slow
 def test_a_killed_driver_loses_nothing_and_takes_its_own_ray_with_it(home):
-    kill_and_resume(home, 1, lambda: marked(str(home)))
+    kill_and_resume(home, 1, lambda: marked(str(home)), "--workers", "1")
 
 
 @pytest.mark.parametrize(("run_id", "advice"), [("short", "--resume"), ("new", "num_learners=0")])
