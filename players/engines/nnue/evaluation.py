@@ -38,7 +38,8 @@ BODY = "policies.0.body."  # the start of its weights' names
 
 LEFT_HALF = 0x0F0F_0F0F_0F0F_0F0F  # files a to d
 BITS = np.arange(256)[:, None] >> np.arange(8) & 1  # of each byte
-MIRRORED = (BITS @ (128 >> np.arange(8))).astype(np.uint8)
+# For each bit of a square's number, the squares in which it is 0.
+LOWER_SQUARES = tuple(sum(1 << s for s in range(64) if not s >> bit & 1) for bit in range(6))
 
 
 class NNUEWeights(NamedTuple):
@@ -149,10 +150,27 @@ def packed_boards(states: Ints) -> Bytes:
     return packed
 
 
+@allocating
 def packed_views(boards: Bytes) -> Bytes:
     """Return both perspectives' inputs, the mover's first, as packed bits: (n, 2, 12, ranks)."""
-    bitboards = boards.view(np.int64)
-    both = np.stack([bitboards, np.roll(bitboards, 6, axis=1).byteswap()], axis=1)
-    views, left = both.view(np.uint8), both[:, :, KING, 0] & LEFT_HALF != 0
-    views[left] = MIRRORED.take(views[left])
+    views = np.empty((len(boards), 2, 12, 8), np.uint8)
+    bitboards, view_bitboards = boards.view(np.int64), views.view(np.int64)
+    for row in range(len(boards)):
+        for view in range(2):
+            is_left = bitboards[row, 6 * view + KING, 0] & LEFT_HALF != 0
+            for piece in range(12):
+                squares = bitboards[row, (piece + 6 * view) % 12, 0]
+                squares = _swap_bits(squares, 3, 6) if view else squares
+                view_bitboards[row, view, piece, 0] = (
+                    _swap_bits(squares, 0, 3) if is_left else squares
+                )
     return views
+
+
+@inline
+def _swap_bits(squares: int, first: int, end: int) -> int:
+    """Invert these bits of every square's number: 0 to 3 mirror the files, and 3 to 6 the ranks."""
+    for bit in range(first, end):
+        lower, distance = LOWER_SQUARES[bit], 1 << bit
+        squares = squares >> distance & lower | (squares & lower) << distance
+    return squares

@@ -31,34 +31,40 @@ def sparse_values(body: NNUE, views: Tensor) -> Tensor:
 class _SparsePass(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, bitboards: Ints, *weights: Tensor) -> Tensor:
-        rows, biases, outputs = context.weights = [each.numpy(force=True) for each in weights]
-        sums, values = np.tile(biases, (len(bitboards), 2, 1)), torch.zeros(len(bitboards))
-        _forward(bitboards, rows, outputs, sums, values.numpy())
-        context.saved = bitboards, outputs, sums
+        arrays = context.weights = [each.numpy(force=True) for each in weights]
+        sums = torch.empty(len(bitboards), 2, len(arrays[1])).numpy()  # aligned to cache lines
+        values = torch.zeros(len(bitboards))
+        _forward(bitboards, *arrays, sums, values.numpy())
+        context.saved = bitboards, arrays[2], sums
         return values
 
     @staticmethod
     def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [np.zeros_like(each) for each in context.weights]
-        bitboards, outputs, sums = context.saved
-        _backward(bitboards, outputs, sums, upstream[0].contiguous().numpy(), *gradients)
-        return None, *map(torch.from_numpy, gradients)
+        gradients = [torch.zeros(each.shape) for each in context.weights]
+        arrays = (each.numpy() for each in (upstream[0].contiguous(), *gradients))
+        _backward(*context.saved, *arrays)
+        return None, *gradients
 
 
 @fastmath
-def _forward(bitboards: Ints, rows: Floats, outputs: Floats, sums: Floats, values: Floats) -> None:
-    """Add the pieces' rows to `sums`, (n, 2, width), and what those give to `values`."""
+def _forward(
+    bitboards: Ints, rows: Floats, biases: Floats, outputs: Floats, sums: Floats, values: Floats
+) -> None:
+    """Write the hidden layer's sums, (n, 2, width), and add what those give to `values`."""
     for board in range(len(bitboards)):
         fullness = _fullness(bitboards[board, 0])
         for view in range(2):
             lanes, hidden = sums[board, view], ZERO
+            for lane in range(len(lanes)):
+                lanes[lane] = biases[lane]
             for piece, squares in enumerate(bitboards[board, view]):
                 while squares:
                     _add(rows[SQUARES * piece + lowest_bit(squares)], lanes)
                     squares = clear_lowest_bit(squares)
-            for unit in range(outputs.shape[1]):
-                active = min(max(lanes[LINEAR + unit], ZERO), ONE)
-                hidden += active * active * outputs[view, unit]
+            units, weights = lanes[LINEAR:], outputs[view]
+            for unit in range(len(units)):
+                active = min(max(units[unit], ZERO), ONE)
+                hidden += active * active * weights[unit]
             linear = fullness * lanes[0] + (1 - fullness) * lanes[1]
             values[board] += hidden + (1 - 2 * view) * linear
 
@@ -79,11 +85,12 @@ def _backward(
         for view in range(2):
             lanes, signed = sums[board, view], (1 - 2 * view) * gradient
             lanes[0], lanes[1] = fullness * signed, (1 - fullness) * signed
-            for unit in range(outputs.shape[1]):
-                active = min(max(lanes[LINEAR + unit], ZERO), ONE)
-                output_gradients[view, unit] += gradient * active * active
+            units, weights, weight_gradients = lanes[LINEAR:], outputs[view], output_gradients[view]
+            for unit in range(len(units)):
+                active = min(max(units[unit], ZERO), ONE)
+                weight_gradients[unit] += gradient * active * active
                 slope = active + active if active < ONE else ZERO
-                lanes[LINEAR + unit] = gradient * slope * outputs[view, unit]
+                units[unit] = gradient * slope * weights[unit]
             _add(lanes, bias_gradients)
             for piece, squares in enumerate(bitboards[board, view]):
                 while squares:
