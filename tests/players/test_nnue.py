@@ -26,8 +26,8 @@ from sparring.players.engines.nnue.evaluation import (
 )
 from sparring.players.engines.nnue.mates import find_short_mate
 from sparring.players.engines.nnue.ordering import see_is_negative
-from sparring.players.engines.nnue.player import AlphaBetaPlayer
-from sparring.players.engines.nnue.state import MATE, SCORE
+from sparring.players.engines.nnue.player import AlphaBetaPlayer, allocate_search, search_positions
+from sparring.players.engines.nnue.state import DEPTH, MATE, NODES, SCORE
 from sparring.players.networks.network import no_actions
 from sparring.players.snapshots.network_player import load_evaluator
 from sparring.uci.commands import Position, decode_move, encode_move
@@ -208,6 +208,19 @@ def test_limits_and_stop_end_a_search_with_a_legal_move(snapshot):
     search = player.prepare(state_of(BUSY), [encode_move(legal[-1])])
     threading.Timer(0.05, player.stop).start()
     assert decode_move(player.analyse(search).moves[0]) == legal[-1]
+
+
+def test_a_soft_limit_lets_the_search_finish_its_depth_within_four_times_the_nodes(snapshot):
+    net, gains = NNUEWeights.of(snapshot.weights, snapshot.architecture.hidden[0]), []
+    for nodes in range(1_000, 6_000, 250):
+        hard, soft = (allocate_search(net, nodes, is_soft) for is_soft in (False, True))
+        for search in (hard, soft):
+            search_positions(search, state_of(BUSY)[None])
+        assert hard.counters[NODES] <= soft.counters[NODES] < 4.1 * nodes
+        if hard.counters[NODES] < nodes:  # it was not cut short
+            assert np.array_equal(hard.counters[[NODES, SCORE]], soft.counters[[NODES, SCORE]])
+        gains.append(soft.counters[DEPTH] - hard.counters[DEPTH])
+    assert set(gains) == {0, 1}
 
 
 def test_with_nodes_a_game_does_not_depend_on_its_batch_or_on_earlier_ones(snapshot):

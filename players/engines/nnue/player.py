@@ -32,6 +32,7 @@ from sparring.players.engines.nnue.state import (
     NODES,
     ROOT_MOVES,
     SCORE,
+    SOFT_LIMIT,
     STOP,
     SearchState,
 )
@@ -40,6 +41,7 @@ from sparring.players.snapshots.snapshot import Snapshot
 
 MAX_TT_ENTRIES = 2**21  # of 16 bytes each
 NO_LIMIT = 2**62
+MAX_OVERRUN = 4  # times a soft limit on nodes
 MATE_MARGIN = 12  # plies searched past the length of a mate, since reductions hide it at first
 COMPILE_NOTICE = "Compiling the chess search. This happens once, and takes under a minute."
 
@@ -60,10 +62,14 @@ def expected_result(scores: ArrayLike) -> Floats:
     return results
 
 
-def allocate_search(net: NNUEWeights, nodes: int) -> SearchState:
-    """Allocate a search with this node limit, and a transposition table to suit it."""
+def allocate_search(net: NNUEWeights, nodes: int, is_soft: bool = False) -> SearchState:
+    """Allocate a search with this node limit, and a transposition table to suit it.
+
+    Under a soft limit, the search goes on to finish the depth that it has begun.
+    """
     search = SearchState.of(net, min(4 * nodes, MAX_TT_ENTRIES))
-    search.counters[NODE_LIMIT] = nodes
+    search.counters[SOFT_LIMIT] = (nodes + 1) // 2  # the next depth would take as many again
+    search.counters[NODE_LIMIT] = MAX_OVERRUN * nodes if is_soft else nodes
     return search
 
 

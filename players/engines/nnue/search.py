@@ -38,6 +38,7 @@ from sparring.players.engines.nnue.state import (
     NULL_MOVE,
     ROOT_MOVES,
     SCORE,
+    SOFT_LIMIT,
     STATIC_EVAL,
     UPPER_BOUND,
     SearchState,
@@ -74,7 +75,7 @@ def search_batch(search: SearchState, states: Ints, results: Ints) -> None:
     for row in range(len(states)):
         clear_search(search)
         start_search(search, states[row])
-        while search_next_depth(search) and 2 * counters[NODES] < counters[NODE_LIMIT]:
+        while search_next_depth(search) and counters[NODES] < counters[SOFT_LIMIT]:
             pass
         move = search.pv[0, 1]
         results[row, ACTION], results[row, VALUE] = (

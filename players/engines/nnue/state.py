@@ -35,7 +35,8 @@ MAX_CONTINUATIONS = 2**19
 # A frame's fields after its position. LAST_PIECE_TO is the previous move's piece-to index, or NONE.
 STATIC_EVAL, KILLER, LAST_PIECE_TO, FRAME_SIZE = range(POSITION_SIZE, POSITION_SIZE + 4)
 # The fields of the counters. Another thread may set STOP. A new TT_SALT invalidates the table.
-NODES, NODE_LIMIT, STOP, TT_SALT, SCORE, DEPTH, ROOT_MOVES, NUM_COUNTERS = range(8)
+# A search aborts at NODE_LIMIT, and in a batch it begins no further depth after SOFT_LIMIT.
+NODES, NODE_LIMIT, SOFT_LIMIT, STOP, TT_SALT, SCORE, DEPTH, ROOT_MOVES, NUM_COUNTERS = range(9)
 EXACT, LOWER_BOUND, UPPER_BOUND = 3, 1, 2  # the bound type of a table entry's score
 
 

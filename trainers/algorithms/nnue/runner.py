@@ -29,7 +29,8 @@ class NNUEEnvRunner(SearchEnvRunner):
         if COMPONENT_RL_MODULE in state:
             weights = under(NETWORK, state[COMPONENT_RL_MODULE][DEFAULT_MODULE_ID])
             net = NNUEWeights.of(weights, self.settings.network.hidden[0])
-            self._search = allocate_search(net, self.hyperparameters.nodes)
+            params = self.hyperparameters
+            self._search = allocate_search(net, params.nodes, params.soft_limit)
 
     def act(self, turns: Turns, inputs: ColumnBatch) -> ColumnBatch:
         states, parts = turns.states, []

@@ -17,6 +17,8 @@ STEP_BYTES = 100  # a packed board and its target
 class NNUESettings(SearchHyperparameters):
     nodes: int = Field(default=500, ge=1, le=MAX_NODES)
     """The nodes searched for each move, in training and as its snapshots' default."""
+    soft_limit: bool = False
+    """Whether a search in training finishes its last depth, with up to four times `nodes`."""
     weight_decay: float = Field(default=0.0, ge=0, le=10)
     """Times the learning rate, the share of each square's own weights that an update takes away."""
 
