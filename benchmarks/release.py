@@ -2,7 +2,8 @@
 
 `python -m benchmarks.release [speed|learning] [CONFIG ...]` installs the release from git. For
 speed, both sides are in the middle of a run, and take short turns, so that other load hits both.
-torch has one thread. Snapshots are saved as the config says, but hardly any is rated.
+Both read the release's config, and torch has one thread. Snapshots are saved as the config says,
+but hardly any is rated.
 """
 
 import contextlib
@@ -71,7 +72,8 @@ def installed_release() -> Path:
 @contextlib.contextmanager
 def both_sides(code: str, config: str, overrides: dict[str, Any]) -> Iterator[list[Any]]:
     """Yield a process of the release and one of this checkout, each in a new folder."""
-    command = [sys.executable, "-c", code, config, json.dumps(LITTLE_RATING | overrides)]
+    path = installed_release() / f"sparring/configs/{config}.yaml"
+    command = [sys.executable, "-c", code, str(path), json.dumps(LITTLE_RATING | overrides)]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
         processes = []
