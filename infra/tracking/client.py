@@ -88,6 +88,14 @@ def client_for(home: Path) -> "MlflowClient":
         return MlflowClient(uri)
 
 
+def writing_client_for(home: Path) -> "MlflowClient":
+    """Return a client, after making the home or refusing one that cannot be written."""
+    check_writable(home)
+    with translate_errors(home):
+        home.mkdir(parents=True, exist_ok=True)
+    return client_for(home)
+
+
 def check_writable(home: Path) -> None:
     """Refuse a home in which MLflow's files cannot be written."""
     for path in (home,) if has_tracking_uri() else (home, home / DATABASE):

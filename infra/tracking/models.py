@@ -15,10 +15,7 @@ def log_onnx_model(
     home: Path, model: bytes, name: str, game: str, run_id: str | None, params: Mapping[str, object]
 ) -> str:
     """Log the model, as an output of that MLflow run if it is there, and return its URI."""
-    tracking.check_writable(home)
-    with tracking.translate_errors(home):
-        home.mkdir(parents=True, exist_ok=True)
-    client = tracking.client_for(home)
+    client = tracking.writing_client_for(home)
     import mlflow.onnx
     import onnx
     from mlflow.entities import LoggedModelOutput

@@ -203,10 +203,7 @@ class Tracker:
                 lease.release(ended)
 
     def _start(self) -> None:
-        tracking.check_writable(self._home)
-        with tracking.translate_errors(self._home):
-            self._home.mkdir(parents=True, exist_ok=True)
-        self._client = tracking.client_for(self._home)
+        self._client = tracking.writing_client_for(self._home)
         self._attempt(self._open, tolerated=OutageError)
 
     @property

@@ -31,6 +31,7 @@ from sparring.players.solvers.solution import ExactMetric
 from sparring.players.user_player import PLAYER_ERROR
 
 MAX_SHORT_SHARE = 0.05  # the share of games that may end in their random opening without a note
+MORE_OPENINGS = "Give them more openings."
 
 
 @dataclass(frozen=True)
@@ -260,7 +261,7 @@ def _repeat_note(store: Store, fit: EloFit) -> Iterator[str]:
         if (tally.records[:, DRAW] == tally.games).all():
             sentences.append("Every game was drawn.")
         elif store.settings.get("kind") == "tournament":
-            sentences.append("Give them more openings.")
+            sentences.append(MORE_OPENINGS)
     yield " ".join(sentences)
 
 

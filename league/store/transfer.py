@@ -1,18 +1,20 @@
 """Moving the folder of a run, a tournament or a sweep between machines, whole or not at all."""
 
 import contextlib
+import logging
 import shutil
 import sqlite3
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from sparring.core.errors import InputError
 from sparring.core.storage import partial_path
 from sparring.infra.signals import defer_signals
-from sparring.infra.tracking.mirror import is_safe_name
+from sparring.infra.tracking.client import has_tracking_uri
+from sparring.infra.tracking.mirror import find_mirrored_run, is_safe_name
 from sparring.league.store.database import FILE, Store
 from sparring.league.store.folders import (
     clear_folder,
@@ -24,6 +26,8 @@ from sparring.league.store.folders import (
     unwritable,
 )
 from sparring.players.snapshots.runs import INDEX
+
+log = logging.getLogger(__name__)
 
 
 def is_transferable(folder: Path) -> bool:
@@ -126,3 +130,17 @@ def staging_folder(folder: Path, force: bool = False) -> Iterator[Path]:
             clear_folder(folder, FILE)
             for path in sorted(contents(staged), key=lambda path: path.name != FILE):
                 shutil.move(path, folder / path.name)
+
+
+def restore_from_mirror(folder: Path, check: Callable[[Path], None]) -> None:
+    """If the home lacks the folder and a shared MLflow has it, bring it back from there.
+
+    `check` sees the copy first. If it raises, nothing is left behind.
+    """
+    if not has_tracking_uri() or contents(folder):
+        return
+    if copy := find_mirrored_run(folder.parent, folder.name):
+        with staging_folder(folder) as staged:
+            copy.download(staged)
+            check(staged)
+        log.warning("%s was not in this home, so it is taken from %s.", folder.name, copy)

@@ -128,6 +128,10 @@ class SweepRecord(BaseModel):
         return [*self.controls, *self.trials]
 
     @property
+    def ended_trials(self) -> int:
+        return sum(trial.status != "unfinished" for trial in self.trials)
+
+    @property
     def final_name(self) -> str:
         """The name of the final tournament's folder in the home."""
         return f"{self.name}-final"

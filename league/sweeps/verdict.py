@@ -12,9 +12,8 @@ FIGURES = {"elo": "Elo", "mean_return": "mean return", "mean_score": "mean score
 
 
 def verdict(record: SweepRecord, importances: Sequence[Importance]) -> Iterator[str]:
-    count, winner = len(record.trials), record.winner
+    count, ended, winner = len(record.trials), record.ended_trials, record.winner
     if not record.is_finished:
-        ended = sum(trial.status != "unfinished" for trial in record.trials)
         yield f"This sweep is unfinished: {ended:,} of its {count:,} trials have ended."
         return
     if winner is None:

@@ -1,6 +1,5 @@
 """The function `train`, which checks the config and the run's folder before Ray starts."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -10,11 +9,9 @@ from sparring.core import notebook
 from sparring.core.errors import InputError, unknown_name
 from sparring.core.options import split_commas
 from sparring.envs.registry import find_game
-from sparring.infra.tracking.client import has_tracking_uri
-from sparring.infra.tracking.mirror import find_mirrored_run
 from sparring.league.store import database
 from sparring.league.store.folders import contents, lock_folder
-from sparring.league.store.transfer import staging_folder
+from sparring.league.store.transfer import restore_from_mirror
 from sparring.players.champions import CHAMPION, earlier_champion
 from sparring.players.registry import RESERVED
 from sparring.players.snapshots.runs import PathLike, find_home, list_runs, snapshot_path
@@ -30,8 +27,6 @@ from sparring.trainers.self_play.state import initial_tensors
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 FIXED = ("game", "algorithm", "network", "exploit")  # a run's weights and ratings depend on these
-
-log = logging.getLogger(__name__)
 
 
 class Mode(NamedTuple):
@@ -173,18 +168,14 @@ def recover(folder: Path, expected: tuple[Values, Values] | None = None) -> None
 
     A run that is not of the `expected` config and changes is refused, and leaves nothing behind.
     """
-    if (
-        has_tracking_uri()
-        and not contents(folder)
-        and (copy := find_mirrored_run(folder.parent, folder.name))
-    ):
-        with staging_folder(folder) as staged:
-            copy.download(staged)
-            if not is_run(staged):
-                raise InputError(f"In MLflow, {folder.name!r} is a tournament. Check the --run-id.")
-            if expected is not None:
-                _check_same_run(staged, *expected, f"MLflow's run {folder.name!r}")
-        log.warning("%s was not in this home, so it is taken from %s.", folder.name, copy)
+
+    def check(staged: Path) -> None:
+        if not is_run(staged):
+            raise InputError(f"In MLflow, {folder.name!r} is no training run. Check the --run-id.")
+        if expected is not None:
+            _check_same_run(staged, *expected, f"MLflow's run {folder.name!r}")
+
+    restore_from_mirror(folder, check)
 
 
 def _check_same_run(folder: Path, config: Values, changes: Values, label: str) -> None:

@@ -11,6 +11,7 @@ from sparring.core.options import unflatten
 from sparring.core.seeds import derive
 from sparring.core.storage import write_atomically
 from sparring.league import tournament
+from sparring.league.analysis.summary import MORE_OPENINGS
 from sparring.league.ratings.standings import strength_of
 from sparring.league.store import database
 from sparring.league.store.folders import clear_folder
@@ -56,7 +57,7 @@ def play_final(
         for figure, low, high in [strength_of(row)]
     ]
     record.final_ranked_by = result.ranked_by
-    record.final_notes = [note.removesuffix(" Give them more openings.") for note in result.notes]
+    record.final_notes = [note.removesuffix(f" {MORE_OPENINGS}") for note in result.notes]
 
 
 def write_config(record: SweepRecord, winner: Trial, folder: Path) -> Path:

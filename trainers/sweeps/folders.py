@@ -1,32 +1,25 @@
 """Opening a sweep's folder: beginning, resuming, recovering or replacing it and its runs."""
 
-import logging
 from pathlib import Path
 
 from sparring.core.errors import InputError
 from sparring.infra.tracking import leases
-from sparring.infra.tracking.client import has_tracking_uri
-from sparring.infra.tracking.mirror import find_mirrored_run
 from sparring.league.store import database
 from sparring.league.store.folders import SWEEP_FILE, clear_folder, contents, is_sweep, lock_folder
-from sparring.league.store.transfer import staging_folder
+from sparring.league.store.transfer import restore_from_mirror
 from sparring.league.sweeps.record import SweepRecord
 from sparring.trainers.run import checkpoint
 from sparring.trainers.run.launch import Mode, identity, recover
 
-log = logging.getLogger(__name__)
-
 
 def recover_sweep(folder: Path) -> None:
     """If the home lacks the sweep and a shared MLflow has it, bring it back with its runs."""
-    if not has_tracking_uri():
-        return
-    if not contents(folder) and (copy := find_mirrored_run(folder.parent, folder.name)):
-        with staging_folder(folder) as staged:
-            copy.download(staged)
-            if not is_sweep(staged):
-                raise InputError(f"In MLflow, {folder.name!r} is no sweep. Check the --run-id.")
-        log.warning("%s was not in this home, so it is taken from %s.", folder.name, copy)
+
+    def check(staged: Path) -> None:
+        if not is_sweep(staged):
+            raise InputError(f"In MLflow, {folder.name!r} is no sweep. Check the --run-id.")
+
+    restore_from_mirror(folder, check)
     if is_sweep(folder):
         for run in SweepRecord.read(folder).runs:
             if run.stages:

@@ -67,7 +67,7 @@ class SweepTracking:
 
     def update_sweep(self, force: bool = False) -> None:
         record, best = self._record, self._record.ranked()[0]
-        metrics = {"sweep/ended": sum(trial.status != "unfinished" for trial in record.trials)}
+        metrics = {"sweep/ended": record.ended_trials}
         scores = {} if best.score is None else {"sweep/score": best.score}
         self._sweep.log_metrics(metrics | scores, record.step)
         record.mlflow_run_id = self._sweep.connect(force)
