@@ -72,7 +72,9 @@ def ray_on_demand() -> Iterator[None]:
     import ray
     from ray._private import ray_constants
 
-    def start(*_: Any, **__: Any) -> Any:
+    def start(address: str | None = None, **_: Any) -> Any:
+        if address not in (None, "local"):
+            raise ServiceError(f"A run cannot change to the Ray at {address}. Give it --address.")
         stack.enter_context(ray_session(usable_cores()))
         return _init(ignore_reinit_error=True)
 

@@ -12,7 +12,7 @@ from sparring.core.options import split_commas
 from sparring.core.storage import atomic_open
 from sparring.envs.game import Game
 from sparring.league.store.database import Entrant, Store
-from sparring.players.champions import earlier_champion, is_champion
+from sparring.players.champions import CHAMPION, earlier_champion, earlier_champion_among
 from sparring.players.player import Player
 from sparring.players.registry import load_again, load_all, pinned_checkpoint
 from sparring.players.snapshots.snapshot import SUFFIX
@@ -63,17 +63,19 @@ def newcomers(
 ) -> list[Player]:
     """Return the players of these specs that are not entered yet.
 
-    A run that has moved on since it was entered is named by its step.
+    A run that has moved on since it was entered is named by its step. `champion` is the one
+    that the entrants began with.
     """
     known, players = {player.name: player for player in entrants}, []
+    earlier = earlier_champion_among(game, entrants)
     for spec in specs:
         is_named = any(part.startswith("name=") for part in split_commas(spec))
-        for player in load_all(spec, game, home):
+        copy = earlier if split_commas(spec)[0] == CHAMPION else None
+        for player in load_all(spec, game, home, copy):
             if player.name in known and not is_named and known[player.name].spec != player.spec:
                 player.name = player.spec
-            may_be_newer = is_champion(split_commas(spec)[0]) and not is_named
             same_spec = (entrant for entrant in entrants if entrant.spec == player.spec)
-            twins = [e for e in same_spec if may_be_newer or e.checksum == player.checksum]
+            twins = [e for e in same_spec if e.checksum == player.checksum]
             if any(twin.name == player.name or not is_named for twin in twins):
                 log.warning("%s is entered already.", twins[0].name)
             elif player.name in known:
@@ -81,6 +83,8 @@ def newcomers(
                     f"Another player is entered as {player.name!r}. Give this one ,name=SOMETHING."
                 )
             else:
+                if copy:
+                    log.warning("%s is the champion that this tournament began with.", player.name)
                 players.append(player)
     return players
 

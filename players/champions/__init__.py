@@ -3,11 +3,15 @@
 A champion that has been replaced stays, under the last release that had it, as `forest@0.1`.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from sparring.core.errors import InputError
+from sparring.core.options import split_commas
 from sparring.core.storage import checksum
 from sparring.envs.game import Game
+from sparring.players.snapshots.architecture import Architecture
 from sparring.players.snapshots.snapshot import SUFFIX, Snapshot
 
 CHAMPION = "champion"
@@ -48,8 +52,27 @@ def champion_checksum(game: Game, head: str = CHAMPION) -> str | None:
 
 
 def earlier_champion(game: Game, wanted: str | None) -> Path | None:
-    """Return the path of the earlier champion with that checksum, or with None, of the first."""
+    """Return the path of the earlier champion with that checksum, or with None, of the first.
+
+    The result is None if there is no such champion, or if it is still the present one.
+    """
     for head in (f"{CHAMPION}@{release}" for release in EARLIER_RELEASES):
         if (found := champion_checksum(game, head)) and wanted in (None, found):
-            return champion_path(game, head)
+            path = champion_path(game, head)
+            return None if path == champion_path(game) else path
     return None
+
+
+def earlier_champion_among(game: Game, entrants: Iterable[Any]) -> Path | None:
+    """Return the path of the earlier champion, if one is what these know as `champion`."""
+    for entrant in entrants:
+        if split_commas(entrant.spec)[0] == CHAMPION:
+            return earlier_champion(game, entrant.checksum)
+    return None
+
+
+def champion_with(game: Game, network: Architecture) -> str:
+    """Return the name of the newest champion with that network, or else of the present one."""
+    heads = [CHAMPION, *(f"{CHAMPION}@{release}" for release in reversed(EARLIER_RELEASES))]
+    fits = (h for h in heads if Snapshot.read(champion_path(game, h)).architecture == network)
+    return next(fits, CHAMPION)

@@ -12,6 +12,8 @@ from sparring.league import tournament
 from sparring.league.store.database import Store
 from sparring.players import champions, load
 from sparring.trainers import sweep, train
+from sparring.trainers.config.files import read_config
+from sparring.trainers.run.launch import new_plan
 from sparring.trainers.sweeps import launch
 from support.runs import SHORT, untrained
 
@@ -40,10 +42,10 @@ def replace(tmp_path, monkeypatch):
     monkeypatch.setattr(champions, "FOLDER", tmp_path)
     untrained(seed=1).write(current := tmp_path / "forest.safetensors")
 
-    def replace():
+    def replace(**changes):
         old = load("champion", "forest").checksum
         current.rename(tmp_path / "forest@0.1.safetensors")
-        untrained(seed=2).write(current)
+        untrained(seed=2, **changes).write(current)
         assert load("champion@0.1", "forest").checksum == old != load("champion", "forest").checksum
         return old
 
@@ -79,6 +81,28 @@ def test_a_tournament_goes_on_with_its_champion_unless_told(replace, has_copies,
     assert (len(result.players), champions_in(out)) == (3, {old})
     tournament("forest", ["champion", "random"], resume=True, replace=["champion"], **options)
     assert champions_in(out) == {load("champion", "forest").checksum}
+
+
+def test_a_player_added_to_a_tournament_is_the_champion_that_it_has(replace, tmp_path, caplog):
+    options = {"workers": 0, "home": tmp_path / "home", "out": (out := tmp_path / "cup")}
+    tournament("forest", ["champion,name=old", "random"], games=2, **options)
+    old = replace()
+    result = tournament("forest", ["champion,name=old", "champion,sims=2"], add=True, **options)
+    assert (len(result.players), champions_in(out)) == (3, {old})
+    assert "the champion that this tournament began with" in caplog.text
+
+
+def test_a_run_starts_from_the_newest_champion_that_has_its_network(replace, tmp_path, caplog):
+    def first_weights(width):
+        values = read_config("forest") | {"init_from": "champion", "network.hidden": [width]}
+        return checksum(new_plan(values, tmp_path / "run").initial_weights.weights)
+
+    old = replace(hidden=(4,))
+    assert (first_weights(4), caplog.text) == (load("champion", "forest").checksum, "")
+    assert first_weights(8) == old
+    assert "init_from is champion@0.1" in caplog.text
+    with pytest.raises(InputError, match=r"set network.hidden=\[4\]"):
+        first_weights(5)
 
 
 @pytest.mark.parametrize("version", [1, 2])

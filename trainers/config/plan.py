@@ -1,5 +1,6 @@
 """A plan: validated settings, with the game and the players that they name loaded and tried."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from sparring.envs.registry import find_game
 from sparring.infra.memory import total_memory
 from sparring.league.pool.matchmaking import Opponent
 from sparring.players.afterstates.player import values_of
-from sparring.players.champions import CHAMPION
+from sparring.players.champions import CHAMPION, champion_with
 from sparring.players.player import Player
 from sparring.players.registry import load_again, snapshot_paths
 from sparring.players.snapshots.runs import find_home
@@ -25,6 +26,8 @@ from sparring.trainers.config import memory
 from sparring.trainers.config.settings import Phase, Settings
 
 TRIAL_GAMES = 8
+
+log = logging.getLogger(__name__)
 
 
 class PhasePlan(NamedTuple):
@@ -104,6 +107,10 @@ class Plan:
         spec, network = self.settings.init_from, self.settings.network
         if spec is None:
             return self
+        if spec == CHAMPION and not self.champion:
+            spec = champion_with(self.game, network)
+            if spec != CHAMPION:
+                log.warning("The champion has another network now, so init_from is %s.", spec)
         path, *more = snapshot_paths(spec, self.game, _home(self.folder)).values()
         if more or (self.folder and self.folder.resolve() in path.resolve().parents):
             raise InputError("init_from must name one snapshot, from outside the run itself.")
@@ -166,7 +173,10 @@ def _spaces(game: Game) -> tuple[object, ...]:
 
 
 def _variant(game: Game, phase: Phase) -> Game:
-    variant = find_game(game, **phase.options)
+    try:
+        variant = find_game(game, **phase.options)
+    except InputError as error:
+        raise InputError(f"In the config's phases: {error}") from error
     if _spaces(game) != _spaces(variant):
         raise InputError(
             f"A phase cannot play {variant.spec}: its observations or actions are not those of "

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, Self
 
 from sparring.core import notebook
 from sparring.core.errors import InputError, unknown_name
-from sparring.core.options import split_commas
 from sparring.envs.registry import find_game
 from sparring.league.store import database
 from sparring.league.store.folders import contents, lock_folder
 from sparring.league.store.transfer import restore_from_mirror
-from sparring.players.champions import CHAMPION, earlier_champion
+from sparring.players.champions import earlier_champion_among
 from sparring.players.registry import RESERVED
 from sparring.players.snapshots.runs import PathLike, find_home, list_runs, snapshot_path
 from sparring.players.snapshots.snapshot import SUFFIX, Snapshot
@@ -228,7 +227,8 @@ def resumed(
         settings = settings.model_copy(update=budget)
     if checkpoint.steps or (folder / database.FILE).exists():
         with database.Store(folder) as league:
-            plan = Plan.of(settings, folder, checkpoint.players, _champion_in(league))
+            champion = earlier_champion_among(league.game, league.players())
+            plan = Plan.of(settings, folder, checkpoint.players, champion)
             _check_same_league(plan, league)
             _catch_up(checkpoint, league)
     else:
@@ -237,14 +237,6 @@ def resumed(
     checkpoint.players |= _pins(plan)
     checkpoint.clock.advance(checkpoint.clock.spent, settings)
     return plan, checkpoint
-
-
-def _champion_in(league: database.Store) -> Path | None:
-    """Return the file of the earlier champion that has played in the league as `champion`."""
-    for entrant in league.players():
-        if split_commas(entrant.spec)[0] == CHAMPION:
-            return earlier_champion(league.game, entrant.checksum)
-    return None
 
 
 def _check_same_league(plan: Plan, league: database.Store) -> None:

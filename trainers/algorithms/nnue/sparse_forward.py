@@ -31,11 +31,11 @@ def sparse_values(body: NNUE, views: Tensor) -> Tensor:
 class _SparsePass(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, bitboards: Ints, *weights: Tensor) -> Tensor:
-        arrays = context.weights = [each.numpy(force=True) for each in weights]
-        sums = torch.empty(len(bitboards), 2, len(arrays[1])).numpy()  # aligned to cache lines
+        rows, biases, outputs = context.weights = [each.numpy(force=True) for each in weights]
+        sums = torch.empty(len(bitboards), 2, len(biases)).numpy()  # aligned to cache lines
         values = torch.zeros(len(bitboards))
-        _forward(bitboards, *arrays, sums, values.numpy())
-        context.saved = bitboards, arrays[2], sums
+        _forward(bitboards, rows, biases, outputs, sums, values.numpy())
+        context.saved = bitboards, outputs, sums
         return values
 
     @staticmethod
