@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import ray
 
 from sparring.infra.errors import ServiceError
 from sparring.infra.ray import cluster
@@ -238,3 +239,8 @@ def test_workers_that_memory_cannot_hold_are_refused(monkeypatch):
     monkeypatch.setattr("ray._private.worker.init", lambda *_, **__: pytest.fail("Ray was started"))
     with pytest.raises(ServiceError, match="would take 300,000 GB"), cluster.ray_session(10**6):
         pass
+
+
+def test_a_run_without_workers_does_not_give_a_local_ray_for_a_named_one():
+    with cluster.ray_on_demand(), pytest.raises(ServiceError, match="Give it --address"):
+        ray.init("127.0.0.1:1")
