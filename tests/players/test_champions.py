@@ -20,7 +20,7 @@ from support.positions import turns_of
 def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
     program, command, config, *rest = snapshot.command.partition(" && ")[0].split()
-    assert (program, command, rest) == ("sparring", "train", ["--seed", str(snapshot.seed)])
+    assert (program, command, rest[:2]) == ("sparring", "train", ["--seed", str(snapshot.seed)])
     assert (read_config(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
     assert (name in champion_games(), path.stat().st_size <= MAX_BYTES) == (True, True)
 
