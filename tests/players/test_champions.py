@@ -1,5 +1,7 @@
 """Tests of the shipped champions: their files, their strength and their options."""
 
+import shlex
+
 import numpy as np
 import pytest
 
@@ -15,12 +17,22 @@ from sparring.players.solvers import grade
 from sparring.trainers.config.files import read_config
 from support.positions import turns_of
 
+# Chess's run began with these, and was resumed with what its config now says.
+FIRST_OVERRIDES = {
+    "chess": [
+        "nnue.capacity=9000000",
+        "nnue.weight_decay=0.1",
+        "nnue.learning_rate={0: 0.005, 0.1: 0.0016, 0.85: 0.0003, 1: 0.00002}",
+    ]
+}
+
 
 @pytest.mark.parametrize("name", ["2048", "betting", "chess", "forest", "tetris"])
 def test_a_champion_is_small_and_says_what_made_it(name):
     snapshot = Snapshot.read(path := FOLDER / f"{name}.safetensors")
-    program, command, config, *rest = snapshot.command.partition(" && ")[0].split()
-    assert (program, command, rest[:2]) == ("sparring", "train", ["--seed", str(snapshot.seed)])
+    program, command, config, *rest = shlex.split(snapshot.command.partition(" && ")[0])
+    arguments = ["--seed", str(snapshot.seed), *FIRST_OVERRIDES.get(name, [])]
+    assert (program, command, rest) == ("sparring", "train", arguments)
     assert (read_config(config)["game"], snapshot.game.name) == (snapshot.game.spec, name)
     assert (name in champion_games(), path.stat().st_size <= MAX_BYTES) == (True, True)
 

@@ -170,9 +170,9 @@ class Coordinator:
     def show_progress(self) -> None:
         runs = self.record.runs
         shares = (self._done.get(r.run_id, 0) if r.status == "unfinished" else 1 for r in runs)
-        best, counts = self.record.ranked()[0], (len(self.record.trials), self.record.ended_trials)
+        best, trials, ended = self.record.ranked()[0], self.record.trials, self.record.ended_trials
         leader = (best.run_id, best.score) if best.stages else (None, None)
-        self._on_progress(SweepProgress(*counts, sum(shares) / len(runs), *leader))
+        self._on_progress(SweepProgress(len(trials), ended, sum(shares) / len(runs), *leader))
 
     def _prepare(self, trial: Trial, overrides: Values, is_new: bool) -> tuple[Plan, Checkpoint]:
         folder = self._home / trial.run_id
