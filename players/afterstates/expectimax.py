@@ -45,11 +45,16 @@ class Expectimax:
 
         `depth` counts the player's own moves, so 1 looks no further than the afterstates.
         """
-        halves, levels, most_outcomes, _ = self._afterstates
+        halves, levels, *_ = self._afterstates
         moves = moves_from(halves, states, self._most_legal, len(levels))
         q_values = moves.points + self.values(moves.features)
-        if depth == 1:
-            return moves, q_values
+        return moves, q_values if depth == 1 else self.deepen(states, moves, q_values, depth, width)
+
+    def deepen(
+        self, states: Ints, moves: Moves, q_values: Floats, depth: int, width: int
+    ) -> Floats:
+        """Return `q_values` at this depth, given those at depth 1."""
+        halves, _, most_outcomes, _ = self._afterstates
         expanded, next_states, parents, probs = _expand(
             halves, states, moves, q_values, width, most_outcomes
         )
@@ -57,7 +62,7 @@ class Expectimax:
             next_moves, next_q_values = self.q_values(next_states[part], depth - 1, WIDTH)
             probs[part] *= np.maximum.reduceat(next_q_values, next_moves.starts[:-1])
         expected = self._discount * np.bincount(parents, probs, len(q_values))
-        return moves, np.where(expanded, moves.points + expected, -np.inf)
+        return np.where(expanded, moves.points + expected, -np.inf)
 
 
 @allocating

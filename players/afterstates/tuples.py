@@ -83,6 +83,16 @@ def count_entries(tuples: Tuples, game: Game) -> int:
     return int(count)
 
 
+def fill_first_table(
+    weights: Floats, features: Sequence[int], afterstates: Afterstates, values: Sequence[float]
+) -> None:
+    """Set each entry of the first tuple, `features`, to the value for its first feature's level."""
+    first, *others = _high_levels(afterstates)[list(features)].tolist()
+    shape = math.prod(others), first, LOW_LEVELS ** len(others), LOW_LEVELS
+    padded = np.pad(values, (0, first * LOW_LEVELS - len(values)))
+    weights[: math.prod(shape)].reshape(shape)[:] = padded.reshape(first, 1, LOW_LEVELS)
+
+
 class Tables(NamedTuple):
     """An n-tuple network: its lookups, and the weights of all its tables in one array."""
 

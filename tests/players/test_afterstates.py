@@ -14,7 +14,13 @@ from sparring.players import load
 from sparring.players.afterstates import expectimax
 from sparring.players.afterstates.moves import moves_from
 from sparring.players.afterstates.sparse import pack, unpack
-from sparring.players.afterstates.tuples import Lookups, Tables, count_entries, table_values
+from sparring.players.afterstates.tuples import (
+    Lookups,
+    Tables,
+    count_entries,
+    fill_first_table,
+    table_values,
+)
 from sparring.players.snapshots.architecture import Architecture
 from sparring.players.snapshots.snapshot import Kind, Snapshot
 
@@ -48,6 +54,16 @@ def test_every_combination_of_a_tuple_has_an_entry_of_its_own():
         entries = table_values(network, features) - (0 if index else 12 * 12)
         assert len(set(entries)) == len(combinations)
         assert (entries.min(), entries.max() < (144, 144 + 192)[index]) == (144 * index, True)
+
+
+def test_the_first_table_is_filled_by_the_level_of_its_first_feature():
+    game, tuples = find_game("tetris"), ((3, 45, 12), (0, 1))  # of 11, 2 and 4 levels
+    network = tables(game, tuples)._replace(offset=0.0)
+    network.weights[:] = 0
+    fill_first_table(network.weights, tuples[0], game.afterstates, range(100, 111))
+    levels = game.afterstates.levels
+    features = np.random.default_rng(0).integers(levels, size=(200, len(levels))).astype(np.uint8)
+    assert table_values(network, features).tolist() == (100 + features[:, 3]).tolist()
 
 
 def test_a_value_is_the_same_under_every_symmetry_and_depends_on_every_cell():

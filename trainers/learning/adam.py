@@ -11,25 +11,21 @@ import torch
 from torch import Tensor
 
 from sparring.core.arrays import Array
+from sparring.trainers.learning.optimizer import Optimizer
 
 STATE = ("exp_avg", "exp_avg_sq", "step")
 
 
-class Adam:
+class Adam(Optimizer):
     def __init__(self, parameters: Iterable[Tensor]) -> None:
-        self.parameters = list(parameters)
+        super().__init__(parameters)
         self._states = [
             (torch.zeros_like(each), torch.zeros_like(each), torch.zeros((), device=each.device))
             for each in self.parameters
         ]
 
-    def zero_grad(self) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
-
     @torch.no_grad()
     def step(self, lr: float, max_norm: float | None) -> None:
-        """Take a step, with the gradient clipped to `max_norm`. Parameters without one stay."""
         rows = [
             (parameter, gradient, *state)
             for parameter, state in zip(self.parameters, self._states, strict=True)
@@ -54,11 +50,7 @@ class Adam:
         )
         torch.set_flush_denormal(False)
 
-    def get_state(self) -> dict[str, Array]:
-        return {key: tensor.cpu().numpy() for key, tensor in self._named().items()}
-
     def set_state(self, state: Mapping[str, Array]) -> None:
-        """Load what `get_state` returned. Whatever it lacks starts afresh."""
         for key, tensor in self._named().items():
             tensor.copy_(torch.tensor(state.get(key, np.zeros(()))))
 

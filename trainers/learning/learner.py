@@ -24,6 +24,7 @@ from sparring.players.networks.network import Network, has_bf16
 from sparring.trainers.config.schedule import Elapsed, value_at
 from sparring.trainers.config.settings import Settings
 from sparring.trainers.learning.adam import Adam
+from sparring.trainers.learning.optimizer import Optimizer
 from sparring.trainers.learning.process_group import ProcessGroup
 from sparring.trainers.learning.seeding import seed_process
 from sparring.trainers.rollout.deadline import Deadline
@@ -72,7 +73,7 @@ class MinibatchLearner(TorchLearner):
         self.process_group.join(address, self._learner_index, self.device)
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        self.adam = Adam(self.module[module_id].parameters())
+        self.optimizer: Optimizer = Adam(self.module[module_id].parameters())
 
     @abstractmethod
     def minibatches(self, batch: TensorBatch) -> Iterator[TensorBatch]:
@@ -115,11 +116,11 @@ class MinibatchLearner(TorchLearner):
         return dict(zip(names, means.tolist(), strict=True), learning_rate=lr)
 
     def _gradient_step(self, loss: Tensor, lr: float) -> None:
-        self.adam.zero_grad()
+        self.optimizer.zero_grad()
         loss.backward()
         if self.process_group.size > 1:
-            self.process_group.average([_gradient(each) for each in self.adam.parameters])
-        self.adam.step(lr, self.hyperparameters.max_grad_norm)
+            self.process_group.average([_gradient(each) for each in self.optimizer.parameters])
+        self.optimizer.step(lr, self.hyperparameters.max_grad_norm)
 
     def num_minibatches(self, batch: TensorBatch) -> int:
         """Return the number of minibatches in one pass over the batch."""
@@ -152,13 +153,13 @@ class MinibatchLearner(TorchLearner):
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         state: dict[str, Any] = super().get_state(components, **kwargs)
         if self._check_component(ADAM_STATE, components, kwargs.get("not_components")):
-            state[ADAM_STATE] = self.adam.get_state()
+            state[ADAM_STATE] = self.optimizer.get_state()
         return state
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         if ADAM_STATE in state:
-            self.adam.set_state(state[ADAM_STATE])
+            self.optimizer.set_state(state[ADAM_STATE])
 
     def _make_modules_ddp_if_necessary(self) -> None:
         """Do without DDP, which would stall where a learner's share has no turn of some seat."""

@@ -8,6 +8,7 @@ import pytest
 import ray
 
 from sparring.envs import InputError
+from sparring.envs.games.tetris.rules import PIECE, PIECES
 from sparring.envs.registry import find_game
 from sparring.league.evaluation import evaluate
 from sparring.players import load
@@ -15,13 +16,19 @@ from sparring.players.champions import champion_path
 from sparring.players.snapshots.runs import RunIndex
 from sparring.players.snapshots.snapshot import Snapshot
 from sparring.trainers import train
-from sparring.trainers.algorithms.afterstate.runner import POINTS, AfterstateEnvRunner
+from sparring.trainers.algorithms.afterstate.runner import (
+    EXPECTED_ERRORS,
+    POINTS,
+    AfterstateEnvRunner,
+)
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.schema import resolve
+from sparring.trainers.learning.module import LEGAL
 from sparring.trainers.rollout.buffer import TERMINATED, Trajectories
 from sparring.trainers.run.checkpoint import Checkpoint
 from sparring.trainers.self_play.state import initial_tensors
 from support.manual import DICE
+from support.positions import turns_of
 from support.runs import metrics
 
 SMALL = {
@@ -89,6 +96,80 @@ def test_values_converge_to_the_true_ones_in_the_manuals_game(
     for _ in range(2):
         expected.append(discount * np.maximum(np.arange(1, 7), expected[-1]).mean())
     assert values == pytest.approx(expected, abs=0.1)
+
+
+def test_an_expected_error_is_the_mean_of_the_sampled_ones():
+    settings = resolve(read_config("tetris-large") | {"afterstate.gamma": 0.5})
+    evaluator = SimpleNamespace(values=lambda features: 500.0 - 5.0 * features.sum(axis=1))
+    runner = SimpleNamespace(hyperparameters=settings.afterstate, evaluator=evaluator)
+
+    def act(batch):
+        turns = turns_of(batch)
+        columns = AfterstateEnvRunner.act(runner, turns, {LEGAL: turns.legal})
+        return columns, turns.legal[np.arange(len(turns.legal)), columns["actions"]]
+
+    batch = find_game("tetris").batch(np.arange(100))
+    batch.states[:, PIECE] = 0
+    first, actions = act(batch)
+    batch.step(actions[:, None])
+    _, one_of_each = np.unique(batch.states[:, PIECE], return_index=True)
+    sampled = 0.5 * act(batch)[0]["vf_preds"] + first[POINTS] - first["vf_preds"]
+    assert (len(one_of_each), np.ptp(sampled) > 0) == (PIECES, True)
+    assert first[EXPECTED_ERRORS] == pytest.approx(sampled[one_of_each].mean())
+
+
+def test_expected_errors_are_summed_along_a_game_whatever_came_of_it():
+    changes = {"afterstate.gamma": 0.5, "afterstate.td_lambda": 0.5}
+    runner = SimpleNamespace(
+        hyperparameters=resolve(read_config("tetris-large") | changes).afterstate
+    )
+    q_values, points = np.array([50.0, 24.0, 12.0]), np.array([40.0, 4.0, 2.0])
+    columns = {"obs": np.zeros((3, 1)), "vf_preds": q_values, POINTS: points}
+    columns[EXPECTED_ERRORS] = np.array([1.0, 4.0, 16.0])
+    successors = np.array([1, 2, TERMINATED])
+    trajectories = Trajectories(columns, np.full(3, 999.0), successors, np.ones(3, bool))
+    targets = AfterstateEnvRunner.postprocess(runner, trajectories)["value_targets"]
+    assert targets.tolist() == [10 + 1 + 4 / 4 + 16 / 16, 20 + 4 + 16 / 4, 10 + 16]
+
+
+def test_a_resume_keeps_soaps_state_and_may_change_the_optimizer(trained, home):
+    changes = {"workers": 0, "games_per_runner": 16, "rating.games": 2, "network.hidden": [8]}
+    changes |= {"afterstate.batch_size": 100, "afterstate.minibatch_size": 100}
+
+    def updates_after(steps, soap, resume=True):
+        more = {"steps": steps, "afterstate.soap": soap, "afterstate.epochs": 1}
+        train("tetris", changes | more, resume=resume, home=home)
+        tensors = Checkpoint.read(home / "tetris").tensors
+        return int(tensors["adam.soap.step" if soap else "adam.0.step"])
+
+    assert updates_after(200, soap=True, resume=False) == 2
+    assert updates_after(500, soap=True) == 5
+    assert updates_after(600, soap=False) == 1
+    assert updates_after(800, soap=True) == 2
+
+
+def test_initial_values_go_by_the_first_feature_and_give_way_to_stored_tables(tables):
+    initial = np.arange(16) ** 2
+    algorithm = tables(**{"afterstate.initial_values": initial.tolist()})
+    boards = np.random.default_rng(0).integers(16, size=(50, 16))
+
+    def values():
+        return algorithm.get_module().forward_inference({"obs": boards})["vf_preds"].numpy()
+
+    # Under the eight symmetries, each corner is feature 0 twice.
+    np.testing.assert_equal(values(), 2 * initial[boards[:, [0, 3, 12, 15]]].sum(axis=1))
+    algorithm.set_tensors(tables().get_tensors())
+    assert not values().any()
+
+
+def test_a_restarted_game_counts_once_as_it_first_ended(tables):
+    frozen = {"afterstate.step_size": 0, "afterstate.batch_size": 300_000}
+    plain, restarted = (
+        tables(**frozen, **{"afterstate.restarts": restarts}).train()["env_runners"]
+        for restarts in (0, 10)
+    )
+    assert restarted["num_episodes"] < 0.7 * plain["num_episodes"]
+    assert restarted["episode_len_mean"] == pytest.approx(plain["episode_len_mean"], rel=0.05)
 
 
 def test_a_networks_targets_leave_out_the_moves_own_points():
@@ -166,8 +247,11 @@ def test_a_run_resumes_with_other_workers_and_seeds_another(trained, home):
         ("2048", {"network.tuples": [[0, 16]]}, "from 0 to 15"),
         ("2048", {"network.tuples": [[3, 3]]}, "different features"),
         ("2048", {"network.tuples": [list(range(8))]}, "the limit is"),
+        ("2048-long", {"afterstate.initial_values": [1, 2]}, "has 16 levels"),
+        ("2048-long", {"network.tuples": [[16]]}, "from 0 to 15"),
         ("2048", {"num_learners": 1}, "leave out num_learners"),
         ("tetris", {"network.kind": "conv"}, "needs a board"),
+        ("tetris-large", {"num_learners": 2}, "SOAP takes one learner"),
         ("tetris", {"sample": True}, "learns values"),
         ("tetris", {"mask_actions": False}, "only legal moves"),
         ("2048-ppo", {"init_from": "champion"}, "afterstates"),

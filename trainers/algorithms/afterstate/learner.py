@@ -11,6 +11,14 @@ from sparring.trainers.learning.learner import MinibatchLearner, TensorBatch
 
 
 class AfterstateLearner(MinibatchLearner):
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        if self.hyperparameters.soap:
+            from sparring.trainers.learning.soap import SOAP  # and so torch's compiler
+
+            self.optimizer = SOAP(self.module[module_id])
+        else:
+            super().configure_optimizers_for_module(module_id, config)
+
     def minibatches(self, batch: TensorBatch) -> Iterator[TensorBatch]:
         self.normalise_value_targets(batch)
         return self.shuffled_epochs(batch, self.hyperparameters.epochs)

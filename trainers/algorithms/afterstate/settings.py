@@ -16,18 +16,28 @@ from sparring.trainers.config.settings import Settings
 
 TABLES_PATH = "sparring.trainers.algorithms.afterstate.tables:TableTD"
 
+Value = Annotated[float, Field(ge=-1e9, le=1e9)]
+
 
 class AfterstateSettings(Hyperparameters):
     td_lambda: Fraction = 0.5
     """How far a target rests on how the game went on (1), or on the next value (0)."""
     epochs: int = Field(default=1, ge=1, le=1_000)
     """A network's passes over each batch."""
+    soap: bool = False
+    """A network: whether its optimizer is SOAP, which fits values in far fewer steps than Adam."""
+    expected_updates: bool = False
+    """A network: whether a TD error is the mean over every chance outcome, or that of one."""
     step_size: Annotated[Schedule, between(0, 1)] | None = None
     """Tables: the most of an error that one update corrects."""
     coherence: bool = True
     """Tables: whether an entry's steps shrink as its errors cancel out."""
-    optimism: float = Field(default=0.0, ge=-1e9, le=1e9)
+    optimism: Value = 0.0
     """Tables: the value of every afterstate at first. A high one makes new ones worth a try."""
+    initial_values: tuple[Value, ...] = ()
+    """Tables: what the first tuple's entries start at, for each level of its first feature."""
+    restarts: int = Field(default=0, ge=0, le=1_000)
+    """Tables: the most times that a game is played again, each from halfway to its last end."""
 
     algorithm_path = "sparring.trainers.algorithms.afterstate.algorithm:AfterstateTD"
     snapshot_kind = Kind.AFTERSTATE
@@ -46,6 +56,8 @@ class AfterstateSettings(Hyperparameters):
     def check_settings(self, settings: Settings) -> None:
         super().check_settings(settings)
         if not settings.network.is_tables:
+            if self.soap and settings.num_learners > 1:  # rounding gives each other eigenbases
+                raise ValueError("SOAP takes one learner: lower num_learners, or set soap=false")
             return
         if settings.num_learners or settings.device == "cuda":
             raise ValueError("Runners update tables themselves: leave out num_learners and device")
@@ -63,6 +75,14 @@ class AfterstateSettings(Hyperparameters):
             )
         if settings.network.is_tables and settings.workers and not HAS_SHARED_MEMORY:
             raise InputError("Workers can share tables only on Linux. Give --workers 0.")
+        if settings.network.is_tables and self.initial_values:
+            count_entries(settings.network.tuples, game)  # which refuses a feature that it lacks
+            feature = settings.network.tuples[0][0]
+            if len(self.initial_values) != (levels := game.afterstates.levels[feature]):
+                raise InputError(
+                    f"afterstate.initial_values has {len(self.initial_values)} values, and feature "
+                    f"{feature} of {game.name} has {levels} levels. Give one for each, or []."
+                )
 
     def snapshot_fields(self, settings: Settings, game: Game) -> dict[str, Any]:
         return super().snapshot_fields(settings, game) | {"depth": 1}

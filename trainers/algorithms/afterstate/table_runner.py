@@ -46,7 +46,7 @@ class TableEnvRunner(SelfPlayEnvRunner):
         assert isinstance(game, CompiledGame)
         assert game.afterstates
         step_size = params.step_size_at(self.request.elapsed)
-        config = TDConfig(self._errors, step_size, params.gamma, params.td_lambda)
+        config = TDConfig(self._errors, step_size, params.gamma, params.td_lambda, params.restarts)
         totals, outcomes = np.zeros(table_td.TOTALS), np.empty((STARTS, 2), np.int64)
         model = game.logic, game.afterstates.halves, self._tables, config, self._workspace
         while totals[table_td.MOVES] < num_timesteps:

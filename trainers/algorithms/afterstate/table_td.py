@@ -23,6 +23,12 @@ from sparring.players.afterstates.tuples import (
     compute_entry_indices,
     value_of,
 )
+from sparring.trainers.algorithms.afterstate.restarts import (
+    RESTARTS,
+    GameRecord,
+    record_state,
+    restart_or_reset,
+)
 
 SEGMENT = 64  # moves. What they touched is still in the processor's cache on the way back
 MOVES, ERRORS, TOTALS = range(3)  # indices into the totals
@@ -39,6 +45,7 @@ class TDConfig(NamedTuple):
     step_size: float
     gamma: float
     td_lambda: float
+    restarts: int = 0
 
 
 class Workspace(NamedTuple):
@@ -46,6 +53,7 @@ class Workspace(NamedTuple):
 
     state: Ints
     rewards: Floats
+    record: GameRecord
     # The moves that it has now, a row for each.
     actions: Ints
     points: Floats
@@ -66,7 +74,8 @@ class Workspace(NamedTuple):
             np.zeros(SEGMENT),
             np.zeros(1, np.int64),
         )
-        return cls(state, np.zeros(1), *moves, allocate_entry_indices(tables, most), *trajectory)
+        entries = allocate_entry_indices(tables, most)
+        return cls(state, np.zeros(1), GameRecord.of(state), *moves, entries, *trajectory)
 
 
 @compiled
@@ -83,19 +92,25 @@ def play_and_learn(
 ) -> int:
     """Play and learn until `totals` has `quota` moves, or new games have used up the `starts`.
 
-    Return the number of games that have ended, each with its score and length in `outcomes`.
+    Return the number of games that have ended, each with its score and length in `outcomes`. A
+    game counts once, as it first ended, since what follows a restart is no fair sample of play.
     """
-    state, used = workspace.state, 0
+    state, record, used, games = workspace.state, workspace.record, 0, 0
     while totals[MOVES] < quota and used < len(starts):
         _play_greedy_move(rules, halves, tables, workspace)
         totals[MOVES] += 1
-        if workspace.trajectory_length[0] == SEGMENT or not state[MOVERS]:
-            totals[ERRORS] += _backward_pass(tables, config, workspace)
-        if not state[MOVERS]:
-            outcomes[used, 0], outcomes[used, 1] = state[SCORE], state[STEPS]
-            copy_state(starts[used], state)
-            used += 1
-    return used
+        if workspace.trajectory_length[0] < SEGMENT and state[MOVERS]:
+            continue
+        totals[ERRORS] += _backward_pass(tables, config, workspace)
+        if state[MOVERS]:
+            record_state(record, state)
+            continue
+        if not record.counts[RESTARTS]:
+            outcomes[games, 0], outcomes[games, 1] = state[SCORE], state[STEPS]
+            games += 1
+        restart_or_reset(record, config.restarts, starts[used], state)
+        used += 1
+    return games
 
 
 @inline

@@ -21,7 +21,7 @@ from sparring.core.errors import InputError
 from sparring.infra.memory import SharedBlock, shared_zeros
 from sparring.players.afterstates.player import OFFSET, values_of
 from sparring.players.afterstates.sparse import huge_page_zeros, pack, unpack
-from sparring.players.afterstates.tuples import count_entries
+from sparring.players.afterstates.tuples import count_entries, fill_first_table
 from sparring.trainers.algorithms.afterstate import table_td
 from sparring.trainers.algorithms.afterstate.algorithm import AfterstateConfig
 from sparring.trainers.algorithms.afterstate.settings import AfterstateSettings
@@ -74,9 +74,12 @@ class TableTD(SelfPlayAlgorithm):
             memory = np.frombuffer(self._memory.mapped(), np.float32)
         else:
             self._memory = memory = huge_page_zeros(size // FLOAT_BYTES)
-        entries = count_entries(self.settings.network.tuples, game)
+        entries = count_entries(tuples := self.settings.network.tuples, game)
         self._weights, self._errors = weights_and_errors(memory, entries, params.coherence)
         self._offset = float(params.optimism)
+        if params.initial_values:
+            assert game.afterstates
+            fill_first_table(self._weights, tuples[0], game.afterstates, params.initial_values)
 
     def train_policy(self, request: SampleRequest) -> dict[str, float]:
         totals = np.sum(self.collect(request, {MEMORY: self._memory, OFFSET: self._offset}), axis=0)
