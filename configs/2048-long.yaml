@@ -11,8 +11,8 @@ afterstate:
   batch_size: 1000000
   td_lambda: 0.5
   restarts: 3
-  # A tile in a corner is worth its face value at first. Without that, a run can settle for
-  # keeping its largest tile on an edge, and stall.
+  # These favour large tiles in cell 0, and so in every corner. Without them, a run can settle
+  # for keeping its largest tile on an edge, and stall.
   initial_values: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768]
 
 self_play:

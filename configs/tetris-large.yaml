@@ -1,4 +1,4 @@
-# A larger network, with targets that are free of the next piece's luck. It trains Tetris's champion.
+# A larger network, whose targets take the mean over the next piece. It trains Tetris's champion.
 game: tetris
 algorithm: afterstate
 time: 1h

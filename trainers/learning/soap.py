@@ -28,7 +28,7 @@ class SOAP(Optimizer):
         super().__init__(module.parameters())
         layers = defaultdict(list)
         for name, parameter in module.named_parameters():
-            if parameter.requires_grad:
+            if parameter.requires_grad and parameter.numel():  # a head for no actions is empty
                 layers[re.sub(r"(weight|bias)$", "", name), parameter.shape[:1]].append(parameter)
         self._layers = list(layers.values())
         self._changes = [torch.zeros_like(_as_matrix(layer)) for layer in self._layers]

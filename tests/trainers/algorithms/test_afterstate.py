@@ -158,6 +158,8 @@ def test_initial_values_go_by_the_first_feature_and_give_way_to_stored_tables(ta
 
     # Under the eight symmetries, each corner is feature 0 twice.
     np.testing.assert_equal(values(), 2 * initial[boards[:, [0, 3, 12, 15]]].sum(axis=1))
+    algorithm.set_tensors(initial_tensors(algorithm.snapshot_weights()))
+    assert not len(algorithm.get_tensors()["errors.values"])  # nothing passes for learned
     algorithm.set_tensors(tables().get_tensors())
     assert not values().any()
 
@@ -251,7 +253,7 @@ def test_a_run_resumes_with_other_workers_and_seeds_another(trained, home):
         ("2048-long", {"network.tuples": [[16]]}, "from 0 to 15"),
         ("2048", {"num_learners": 1}, "leave out num_learners"),
         ("tetris", {"network.kind": "conv"}, "needs a board"),
-        ("tetris-large", {"num_learners": 2}, "SOAP takes one learner"),
+        ("tetris-large", {"num_learners": 2}, "soap takes one learner"),
         ("tetris", {"sample": True}, "learns values"),
         ("tetris", {"mask_actions": False}, "only legal moves"),
         ("2048-ppo", {"init_from": "champion"}, "afterstates"),

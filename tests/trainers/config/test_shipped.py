@@ -43,7 +43,7 @@ def has_learned(result):
     """Return whether every parameter has changed. Some change by scaling or weight decay alone."""
     first, last = (Snapshot.read(snapshot_path(result.report.parent, s)) for s in (0, result.steps))
     if last.architecture.kind == "tuples":
-        return last.weights["values"].any()
+        return first.weights["values"].tobytes() != last.weights["values"].tobytes()
     before, after = (load_evaluator(s.game, s).network.parameters() for s in (first, last))
     return not any(map(torch.equal, before, after))
 

@@ -18,6 +18,7 @@ RUNS = {
     "dqn": ("2048-dqn", SHORT_DQN),
     "alphazero": ("forest-alphazero", SHORT_ALPHAZERO),
     "afterstate": ("tetris", TETRIS),
+    "soap": ("tetris-large", TETRIS),
     "nnue": ("chess-nnue", {"steps": 4_000, "workers": 0, "nnue.nodes": 50, "rating.games": 2}),
     "remote runner": ("forest", SHORT | {"workers": 1}),
     "runner on the GPU": ("forest", SHORT | {"gpus_per_runner": 1, "bf16": True}),

@@ -38,6 +38,7 @@ class Odd(nn.Module):
         super().__init__()
         self.up, self.wide = nn.ConvTranspose2d(2, 3, 2), nn.Linear(27, MAX_WIDTH + 1)
         self.scalar, self.unused = nn.Parameter(torch.ones(())), nn.Linear(2, 2)
+        self.empty = nn.Parameter(torch.ones(0, 2))
         self.wide.bias.requires_grad_(False)
         self.register_buffer("inputs", torch.randn(4, 2, 2, 2))
 

@@ -56,8 +56,8 @@ class AfterstateSettings(Hyperparameters):
     def check_settings(self, settings: Settings) -> None:
         super().check_settings(settings)
         if not settings.network.is_tables:
-            if self.soap and settings.num_learners > 1:  # rounding gives each other eigenbases
-                raise ValueError("SOAP takes one learner: lower num_learners, or set soap=false")
+            if self.soap and settings.num_learners > 1:  # rounding would part their eigenbases
+                raise ValueError("afterstate.soap takes one learner: lower num_learners")
             return
         if settings.num_learners or settings.device == "cuda":
             raise ValueError("Runners update tables themselves: leave out num_learners and device")

@@ -74,12 +74,16 @@ class TableTD(SelfPlayAlgorithm):
             memory = np.frombuffer(self._memory.mapped(), np.float32)
         else:
             self._memory = memory = huge_page_zeros(size // FLOAT_BYTES)
-        entries = count_entries(tuples := self.settings.network.tuples, game)
+        entries = count_entries(self.settings.network.tuples, game)
         self._weights, self._errors = weights_and_errors(memory, entries, params.coherence)
         self._offset = float(params.optimism)
-        if params.initial_values:
-            assert game.afterstates
-            fill_first_table(self._weights, tuples[0], game.afterstates, params.initial_values)
+        self._write_initial_values(self._weights)
+
+    def _write_initial_values(self, entries: Floats) -> None:
+        if values := self.hyperparameters.initial_values:
+            afterstates = self.plan.game.afterstates
+            assert afterstates
+            fill_first_table(entries, self.settings.network.tuples[0], afterstates, values)
 
     def train_policy(self, request: SampleRequest) -> dict[str, float]:
         totals = np.sum(self.collect(request, {MEMORY: self._memory, OFFSET: self._offset}), axis=0)
@@ -120,7 +124,8 @@ class TableTD(SelfPlayAlgorithm):
             return
         # With no record of its errors, a learned entry would take full steps, and so forget.
         sizes = self._errors[table_td.ABSOLUTE_SUM :: 2]
-        np.multiply(np.abs(self._weights), SETTLED_ERRORS, out=sizes)
+        self._write_initial_values(sizes)  # so that only what was learned is left of each weight
+        np.multiply(np.abs(self._weights - sizes), SETTLED_ERRORS, out=sizes)
         np.multiply(sizes, SETTLED_STEP, out=self._errors[table_td.SUM :: 2])
 
     def cleanup(self) -> None:
