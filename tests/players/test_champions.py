@@ -64,7 +64,7 @@ def test_no_line_of_play_beats_the_forest_champion_as_one_beat_the_last():
 
 
 @pytest.mark.parametrize(
-    ("game", "least"), [("2048:rules=standard", 75_000), ("2048", 75_000), ("tetris", 14_500)]
+    ("game", "least"), [("2048:rules=standard", 75_000), ("2048", 75_000), ("tetris", 17_500)]
 )
 def test_a_champion_of_afterstates_is_strong_at_a_glance_and_looks_ahead_unasked(game, least):
     assert evaluate(load("champion,depth=1", game), 100)["mean_score"] > least
