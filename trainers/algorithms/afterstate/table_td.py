@@ -45,7 +45,7 @@ class TDConfig(NamedTuple):
     step_size: float
     gamma: float
     td_lambda: float
-    restarts: int = 0
+    restarts: int
 
 
 class Workspace(NamedTuple):

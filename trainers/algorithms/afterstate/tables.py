@@ -125,7 +125,8 @@ class TableTD(SelfPlayAlgorithm):
         # With no record of its errors, a learned entry would take full steps, and so forget.
         sizes = self._errors[table_td.ABSOLUTE_SUM :: 2]
         self._write_initial_values(sizes)  # so that only what was learned is left of each weight
-        np.multiply(np.abs(self._weights - sizes), SETTLED_ERRORS, out=sizes)
+        sizes -= self._weights
+        np.multiply(np.abs(sizes), SETTLED_ERRORS, out=sizes)
         np.multiply(sizes, SETTLED_STEP, out=self._errors[table_td.SUM :: 2])
 
     def cleanup(self) -> None:
