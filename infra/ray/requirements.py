@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from importlib import metadata
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from sparring.core.extras import requirements_of
 from sparring.infra.errors import ServiceError
 from sparring.infra.ray.capacity import run_on_nodes
 
@@ -15,7 +15,7 @@ MAX_LISTED = 5
 def check_versions(python: str, ray: str) -> None:
     """Raise if these versions of Python and Ray will not do. They are known before any upload."""
     requirements = {
-        required.name: required.specifier for required in _requirements("sparring", {""})
+        required.name: required.specifier for required in requirements_of("sparring", {""})
     }
     wanted = SpecifierSet(metadata.metadata("sparring")["Requires-Python"])
     for name, found, allowed in (("Python", python, wanted), ("Ray", ray, requirements["ray"])):
@@ -29,7 +29,7 @@ def check_versions(python: str, ray: str) -> None:
 def unmet(package: str = "sparring", extras: Iterable[str] = ("",)) -> list[str]:
     """Return a description of each requirement of `package` that this interpreter lacks."""
     problems = []
-    for required in _requirements(package, set(extras)):
+    for required in requirements_of(package, set(extras)):
         try:
             found = metadata.version(required.name)
         except metadata.PackageNotFoundError:
@@ -57,14 +57,3 @@ def check_nodes() -> None:
     """Refuse a cluster in which a node lacks a package. Ray itself checks Python and Ray."""
     for address, problems in run_on_nodes(unmet):
         raise_if_unmet(f"The node at {address}", problems)
-
-
-def _requirements(package: str, extras: set[str]) -> list[Requirement]:
-    """Return the requirements of an installed package that apply here, with these extras."""
-    requirements = map(Requirement, metadata.requires(package) or ())
-    return [
-        required
-        for required in requirements
-        if not required.marker
-        or any(required.marker.evaluate({"extra": extra}) for extra in extras)
-    ]

@@ -93,7 +93,8 @@ def test_a_model_plays_as_its_snapshot_on_1000_positions(tmp_path, game, network
 
     snapshot, model = load(spec, game), load(f"onnx:{path}", game)
     for turns in some_turns(snapshot.game):
-        assert model.policy(turns) == pytest.approx(snapshot.policy(turns), abs=1e-4)
+        exported, original = model.policy(turns), snapshot.policy(turns)
+        np.testing.assert_allclose(exported, original, rtol=0, atol=1e-4, equal_nan=False)
     feeds = {
         "observation": turns.observations[:1].astype(np.float32),
         "action_mask": turns.masks[:1],
@@ -189,8 +190,10 @@ def test_what_cannot_be_exported_is_refused(tmp_path, player, options, message):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[onnx\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[onnx\]'") as refusal:
         export_onnx("champion", tmp_path / "net.onnx", game="forest")
+    packages = re.search(r"Run: pip install (.*)", str(refusal.value))[1]  # for those with no clone
+    assert re.findall(r"'([a-z]+)>=", packages) == ["onnx", "onnxruntime", "onnxscript"]
 
 
 @pytest.mark.parametrize("shape", [("n", 4, 4, 2), (1, 32)])
