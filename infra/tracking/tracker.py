@@ -66,6 +66,7 @@ class Tracker:
         self._first_step, self._origin = step, origin
         self._retry_at = self._mirror_at = 0.0
         self._unflushed: list[Point] = []
+        self._maybe_missing: list[Point] = []
         self._lock = threading.Lock()
         self._latest: dict[str, tuple[int, float]] = {}
         """The last step and value that MLflow had of each metric when the run was reopened."""
@@ -96,11 +97,12 @@ class Tracker:
 
     def log_metrics(self, metrics: Mapping[str, float], step: int) -> None:
         """Queue metrics for the next `flush` or `commit`."""
-        now = int(time.time() * 1000)
         with self._lock:
-            self._unflushed += [
-                (metric_name(key), float(v), now, step) for key, v in metrics.items()
-            ]
+            self._unflushed += _points(metrics, step)
+
+    def log_if_missing(self, metrics: Mapping[str, float], step: int) -> None:
+        """Queue metrics for the next `send`, which skips any that MLflow has or had passed."""
+        self._maybe_missing += _points(metrics, step)
 
     def describe(self, markdown: str) -> None:
         """Set the description, which MLflow's UI shows on the run's page."""
@@ -317,6 +319,14 @@ class Tracker:
         latest = self._latest.get(key)
         return bool(latest and (latest == (step, value) or self._first_step < step <= latest[0]))
 
+    def _is_missing(self, point: Point) -> bool:
+        """Return whether the curve had not reached this step on reopening, and still lacks it."""
+        key, _, _, step = point
+        if key in self._latest and self._latest[key][0] >= step:
+            return False
+        history = self._client.get_metric_history(str(self.run_id), key)
+        return all(logged.step != step for logged in history)
+
     def _send(self) -> None:
         """Send all that is queued. MLflow ignores a point that it has, so resending is safe."""
         from mlflow.entities import Metric
@@ -329,6 +339,10 @@ class Tracker:
             metrics = [Metric(*point) for point in batch if not self._is_duplicate(point)]
             self._client.log_batch(run_id, metrics=metrics)
             del points[: len(batch)]
+        while self._maybe_missing:
+            if self._is_missing(point := self._maybe_missing[-1]):
+                self._client.log_batch(run_id, metrics=[Metric(*point)])
+            self._maybe_missing.pop()
         for key, value in list(self._tags.items()):
             self._client.set_tag(run_id, key, value)
             del self._tags[key]
@@ -375,6 +389,11 @@ def metric_name(key: str) -> str:
     """Return `group/name` as the plain, short path that MLflow wants. A name may be a player's."""
     group, slash, name = key.partition("/")
     return (group + slash + re.sub(r"[^\w .:-]", "_", name, flags=re.ASCII))[:250]
+
+
+def _points(metrics: Mapping[str, float], step: int) -> list[Point]:
+    now = int(time.time() * 1000)
+    return [(metric_name(key), float(value), now, step) for key, value in metrics.items()]
 
 
 def _with_prefix(values: Mapping[str, str], prefix: str) -> dict[str, str]:

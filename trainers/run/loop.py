@@ -63,12 +63,14 @@ def run(
         algorithm.callbacks += saver, mlflow, BottleneckCallback(), progress
 
         stop, first_step = stack.enter_context(stop_requests()), algorithm.steps
-        algorithm.open_league(folder, take_snapshot=True)
+        league = algorithm.open_league(folder, take_snapshot=True)
+        # A crash may have come between storing a rating and logging it.
+        writer.log_if_missing(*league.rating_at_opening)
         with _saving_on_failure(algorithm, saver, mlflow):
             while not (algorithm.is_done or stop or pauses()):
                 algorithm.train()
         if algorithm.is_done or not pauses():  # a sweep's stages would each spend seconds drawing
-            algorithm.league.store.annotate_with(plan.game)
+            league.store.annotate_with(plan.game)
         result = _finish(algorithm, saver, mlflow, first_step, stop)
         with stop_requests():  # a callback that stops the run may ask again, with nothing to stop
             progress.report(algorithm)

@@ -69,6 +69,8 @@ class League:
             settings.rating.games, int(apart), None, settings.timeout, beside=True
         )
         self.pool = SnapshotPool(self.store, settings.rating, players, settings.network, scheduler)
+        self.rating_at_opening = self._newest_rating()
+        """The newest that was stored then, by the names that `on_rated` gets, and its step."""
         self.exploiters: list[Exploiter] = []
         self.checkpoint: Future[None] | None = None
         """The writing of a checkpoint, for which the candidates wait. A callback sets it."""
@@ -198,13 +200,18 @@ class League:
         if timed is None:
             return
         began, entrant = deadline.now(), self.store.players()[timed.result.player_id]
-        metrics = self.pool.record(timed.result)
+        metrics = _of_role(entrant.role, self.pool.record(timed.result))
         self._state.rating.spend(timed.seconds + deadline.now() - began)
-        if entrant.role != MAIN:  # which must not get into the main policy's curves
-            metrics = {f"{entrant.role}/elo".replace(" ", "_"): metrics["league/elo"]}
         assert entrant.step is not None
         self._on_rated(entrant.step, metrics | {"rating_seconds": self._state.rating.seconds})
         self._prune()
+
+    def _newest_rating(self) -> tuple[dict[str, float], int]:
+        for step, entrant in reversed(self.store.snapshots().items()):
+            if rating := self.pool.metrics(step):
+                metrics = {f"league/{name}": value for name, value in rating.items()}
+                return _of_role(entrant.role, metrics), step
+        return {}, 0
 
     def _prune(self) -> None:
         """Thin the pool out, unless a rating may be reading its files."""
@@ -229,6 +236,11 @@ def write_files(folder: Path, files: Mapping[str, bytes], game: Game) -> None:
     for name, content in files.items():
         (folder / name).write_bytes(content)
     _of_game(Store(folder), game).close()
+
+
+def _of_role(role: str | None, metrics: dict[str, float]) -> dict[str, float]:
+    """Return a rating's metrics. An exploiter's must not get into the main policy's curves."""
+    return metrics if role == MAIN else {f"{role}/elo".replace(" ", "_"): metrics["league/elo"]}
 
 
 def _of_game(store: Store, game: Game) -> Store:

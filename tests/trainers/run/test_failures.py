@@ -18,16 +18,36 @@ from sparring.players.snapshots.runs import RunIndex
 from sparring.trainers.config.plan import Plan
 from sparring.trainers.config.schema import resolve
 from sparring.trainers.run import checkpoint
+from sparring.trainers.run.callbacks import CheckpointCallback, MLflowCallback
 from sparring.trainers.run.checkpoint import Checkpoint
 from sparring.trainers.run.resources import allocate
 from sparring.trainers.self_play.state import NETWORK, under
-from support.failures import kill_and_resume, logged_steps, marked, resume
+from support.failures import check_whole, kill_and_resume, logged_steps, marked, resume
 from support.runs import stored_games
 
 
 @pytest.mark.slow
 def test_a_killed_driver_loses_nothing_and_takes_its_own_ray_with_it(home):
     kill_and_resume(home, 1, lambda: marked(str(home)), "--workers", "1")
+
+
+@pytest.mark.parametrize("next_is_saved", [False, True])
+def test_a_rating_that_was_stored_just_before_a_crash_reaches_mlflow_once(
+    home, monkeypatch, next_is_saved
+):
+    def crash(_, *, algorithm, **__):
+        if next_is_saved:  # as when training goes on during the rating
+            algorithm.state.clock.spent = algorithm.state.clock.spent._replace(steps=16_000)
+            (saver,) = (c for c in algorithm.callbacks if isinstance(c, CheckpointCallback))
+            saver.save(algorithm)
+        raise ZeroDivisionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MLflowCallback, "on_snapshot_rated", crash)
+        with pytest.raises(ZeroDivisionError):
+            resume(home, 16_000)
+    for steps in (18_000, 21_000):
+        check_whole(home, resume(home, steps))
 
 
 @pytest.mark.parametrize(("run_id", "advice"), [("short", "--resume"), ("new", "num_learners=0")])
