@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import secrets
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sparring.core.errors import InputError
@@ -14,6 +14,7 @@ from sparring.core.user_code.watchdog import TIMEOUT, CallId, time_limit, trace_
 from sparring.envs.wrappers.game import EnvGame
 from sparring.infra.errors import ServiceError
 from sparring.infra.ray import relay
+from sparring.infra.ray.capacity import returning_cores
 from sparring.infra.ray.cluster import ray_session, usable_cores
 from sparring.infra.ray.workers import RETRIES, run_tasks
 from sparring.league.matches.blocks import Block, BlockResult, try_block
@@ -81,7 +82,7 @@ class Scheduler:
         self.left_out = FailureLog("Such games are left out.")
         self.forfeited = FailureLog("It forfeits such games.")
         self._games, self._timeout, self._placement = games, timeout, (workers, address, beside)
-        self._is_tracing = False
+        self._is_tracing = self._in_session = False
 
     def play(
         self, blocks: Iterable[tuple[Match, Block]], players: Sequence[Player]
@@ -92,17 +93,25 @@ class Scheduler:
             for number, (match, block) in enumerate(blocks)
         )
         retry = functools.partial(self._retry, players)
-        with contextlib.closing(run_tasks(_play, jobs, players, *self._placement, retry)) as done:
+        with (
+            # Otherwise the next call would say that it waits for other work.
+            returning_cores() if self._in_session else contextlib.nullcontext(),
+            contextlib.closing(run_tasks(_play, jobs, players, *self._placement, retry)) as done,
+        ):
             for job, block_result in done:
                 self._check(job.block, block_result)
                 yield job, block_result
 
-    def session(self) -> contextlib.AbstractContextManager[object]:
-        """Return a context in which all calls of `play` share one Ray."""
+    @contextlib.contextmanager
+    def session(self) -> Iterator[None]:
+        """Let all calls of `play` in the block share one Ray."""
         workers, address, _ = self._placement
-        if workers == 0:
-            return contextlib.nullcontext()
-        return ray_session(workers or usable_cores(), address)
+        with contextlib.ExitStack() as stack:
+            if workers != 0:
+                stack.enter_context(ray_session(workers or usable_cores(), address))
+                stack.callback(setattr, self, "_in_session", False)
+                self._in_session = True
+            yield
 
     def _trace_key(self) -> str | None:
         return secrets.token_hex(16) if self._is_tracing else None

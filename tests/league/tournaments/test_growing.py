@@ -93,6 +93,20 @@ def test_a_newcomer_meets_only_those_near_its_own_strength(play):
     assert len(opponents_of(play("mcts:5", add=True), "mcts:5")) == 11
 
 
+@pytest.mark.usefixtures("local_ray")
+def test_a_newcomers_last_match_is_not_taken_for_other_work(play, caplog, monkeypatch):
+    counts = []  # that Ray gives before it notices that a task has ended
+    monkeypatch.setattr("ray.available_resources", lambda: {"CPU": counts.pop() if counts else 2})
+    earlier = play(*LADDER[:3], games=4).games
+
+    def lag(played, *_):
+        counts[:] = [0, 0] * (played > earlier)
+
+    grown = play("mcts:1", add=True, opponents=2, workers=1, on_progress=lag)
+    assert len(opponents_of(grown, "mcts:1")) == 2
+    assert "Waiting for other work" not in caplog.text
+
+
 def test_at_larger_tables_a_newcomer_fills_as_few_as_hold_its_opponents(play):
     game = f"{GAMES}:Three"
     play(*(f"random,name={name}" for name in "abcde"), game=game, games=6)
