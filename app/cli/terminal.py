@@ -262,7 +262,8 @@ def print_standings(standings: "Standings[Any]") -> None:
     for cycle in standings.cycles:
         print(f"A cycle: {cycle}.")
     for note in standings.notes:
-        print(note)
+        if note not in standings.verdict:  # an SPRT's result is in both
+            print(note)
 
 
 def _standings_cells(standings: "Standings[Any]", player: Any) -> dict[str, str]:

@@ -195,12 +195,13 @@ class _Writer:
             return
         matchups = self._matchups(latest, [name for name in self._ranked if name != latest])
         gain = matchups[first]
+        change = gain.gap._replace(unit="a game") if self._summary.by_return else gain.gap
         if exact := self._of_measure(first, latest):
             yield exact
-            yield f"Its {self._metric} changed by {gain.gap}."
+            yield f"Its {self._metric} changed by {change}."
         elif gain.disputed:
             yield "The games disagree on whether training made the policy stronger."
-            yield f"Its {self._metric} changed by {gain.gap}."
+            yield f"Its {self._metric} changed by {change}."
             yield self._games(gain)
         else:
             yield {

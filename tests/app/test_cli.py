@@ -164,7 +164,7 @@ def test_tournament(sparring, tmp_path):
 
 def test_rate_and_export(sparring, tmp_path):
     words = ["forest", "mcts:9", "random", "--sprt", "-10,50", "--workers", 0, "--out", "match"]
-    assert "The SPRT accepted H1" in sparring("tournament", *words)[1]
+    assert sparring("tournament", *words)[1].count("The SPRT accepted H1") == 1
     (tmp_path / "match" / "games.csv").unlink()
     assert "games.csv" in sparring("export", "match")[1]
     words = ["rate", "match/games.csv", "--anchor", "random=100", "--prior", 0, "--first-mover"]

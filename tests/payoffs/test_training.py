@@ -1,6 +1,7 @@
 """Training and search with several players, teams, hidden information and a history."""
 
 import html
+import re
 from collections import Counter
 
 import numpy as np
@@ -110,6 +111,7 @@ def test_kuhn_poker_nears_its_equilibrium_and_best_goes_by_nash_conv(home):
     }
     settings |= {"ppo.batch_size": 4_096, "ppo.minibatch_size": 512}
     first, second = (train("kuhn", settings, run_id=f"kuhn{n}", seed=n, home=home) for n in (0, 1))
+    assert re.search(r"Its mean return changed by \S+ a game \(95%", first.verdict)
     with Store(home / "kuhn0") as store:
         values = store.measures("nash_conv")
         curve = {step: values[entrant.id] for step, entrant in store.snapshots().items()}
