@@ -55,9 +55,10 @@ def test_analysis_reports_each_depth_until_it_is_stopped(engine):
 
 def test_mates_are_counted_in_moves_for_either_side(engine):
     board, limit = chess.Board("kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1"), chess.engine.Limit(depth=6)
-    assert engine.analyse(board, limit)["score"].relative == chess.engine.Mate(2)
+    game = object()  # a new one, since the histories of a timed game change what is reduced
+    assert engine.analyse(board, limit, game=game)["score"].relative == chess.engine.Mate(2)
     board.push_uci("a1a6")
-    assert engine.analyse(board, limit)["score"].relative == chess.engine.Mate(-1)
+    assert engine.analyse(board, limit, game=game)["score"].relative == chess.engine.Mate(-1)
     only = [chess.Move.from_uci("b8h2")]
     assert engine.play(board, limit, root_moves=only).move in only
 

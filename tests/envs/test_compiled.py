@@ -48,9 +48,9 @@ def test_a_users_file_that_we_have_loaded_can_still_be_imported(tmp_path):
 def test_with_nowhere_to_write_a_function_compiles_without_a_cache(tmp_path):
     (tmp_path / "__pycache__").touch()  # a file in a folder's place stops root too
     (tmp_path / "mine.py").write_text(f"{IMPORT}@compiled\ndef one(): return 1")
-    no_cache_env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "__pycache__")}
+    nowhere = dict.fromkeys(("XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "__pycache__"))
     code = "from mine import one; print(one(), one.stats.cache_path)"
-    assert python(code, cwd=tmp_path, env=no_cache_env) == "1 None"
+    assert python(code, cwd=tmp_path, env=os.environ | nowhere) == "1 None"
 
 
 def test_neighbouring_seeds_give_uniform_draws():
