@@ -1,6 +1,7 @@
 """Benchmark of our stand-ins for parts of torch, in whole iterations of shipped configs.
 
-One stays only if it makes some config at least 10% faster.
+The aim is that each makes some config at least 10% faster. docs/results.md says why two that miss
+it stay.
 """
 
 import contextlib

@@ -102,7 +102,7 @@ class Settings(Options):
     workers: int | None = Field(default=None, ge=0, le=MAX_WORKERS)
     """Remote runners. With 0 the driver plays; by default, as many as suit the algorithm."""
     synchronous: bool | None = None
-    """Whether each batch waits for every runner. By default, unless `time` alone ends the run."""
+    """Whether each batch waits for every runner. By default, unless timed and without `steps`."""
     num_learners: int = Field(default=0, ge=0, le=MAX_WORKERS)
     """Remote learners, each with a GPU or a core of its own. With 0 the driver learns."""
     games_per_runner: int = Field(default=512, ge=1, le=2**16)

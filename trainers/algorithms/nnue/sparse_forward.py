@@ -1,8 +1,8 @@
 """The NNUE's forward and backward pass on packed boards, compiled, for a learner on the CPU.
 
 At most 32 of its 768 inputs are set, so summing their rows spares nearly all of the dense product,
-which would limit how many workers one driver can learn from. `benchmarks/stand_ins.py` measures the
-gain, and a test holds the two forms equal.
+which would limit how many workers one driver can learn from. On one machine it gains nothing,
+since searching takes the time. A test holds the two forms equal.
 """
 
 from typing import Any

@@ -1,7 +1,7 @@
 """`ppo_loss` and its gradient in one compiled pass, for a learner on the CPU.
 
 In torch they take dozens of operations, each of which costs more to call than to carry out.
-`benchmarks/stand_ins.py` finds whole iterations 3% to 8% faster. That is less than a stand-in
+`benchmarks/stand_ins.py` finds whole iterations 4% to 7% faster. That is less than a stand-in
 should gain, but PPO needs it to keep 95% of release 0.1's speed. A test holds the two forms equal.
 """
 
