@@ -29,8 +29,14 @@ SPEED_CONFIGS = (
     *("tetris", "2048", "chess-nnue"),
 )
 WARM_TURNS, TURNS, TARGET = 2, 25, 0.95
-LEARNING = {"forest": (4_000_000, "optimal_move_rate"), "betting": (6_000_000, "exploitability")}
-SEEDS = 3
+LEARNING = {
+    "forest": (4_000_000, "optimal_move_rate"),
+    "betting": (6_000_000, "exploitability"),
+    "tetris-ppo": (10_000_000, "mean_score"),
+    "forest-alphazero": (300_000, "optimal_move_rate"),
+    "tetris": (2_000_000, "mean_score"),
+}
+SEEDS, SCORED_GAMES = 3, 1_000
 LITTLE_RATING = {"rating.games": 2, "rating.anchors": ["random"], "rating.time_share": 0.001}
 
 IN_TURNS = """
@@ -53,7 +59,8 @@ TO_THE_END = """
 import json, sys
 from sparring.trainers import train
 
-print(json.dumps(train(sys.argv[1], json.loads(sys.argv[2])).measures))
+result = train(sys.argv[1], json.loads(sys.argv[2]))
+print(json.dumps(result.measures | {"mean_score": result.mean_score}))
 """
 
 
@@ -105,8 +112,11 @@ def speed(config: str) -> None:
 
 def learning(config: str) -> None:
     (steps, metric), by_seed = LEARNING[config], []
+    overrides = {"time": None, "steps": steps, "workers": 0}
+    if metric == "mean_score":  # which comes from the last snapshot's rated games
+        overrides["rating.games"] = SCORED_GAMES
     for seed in range(SEEDS):
-        with both_sides(TO_THE_END, config, {"time": None, "steps": steps, "seed": seed}) as both:
+        with both_sides(TO_THE_END, config, overrides | {"seed": seed}) as both:
             by_seed.append([json.loads(process.stdout.read())[metric] for process in both])
     print(f"{config}: {metric} after {steps:,} steps, by seed")
     for name, values in zip(("0.1", "now"), zip(*by_seed, strict=True), strict=True):
