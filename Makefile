@@ -66,6 +66,6 @@ lint: $(INSTALLED) node_modules
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-cache --no-logo
 
 bench: peers
-	for name in random_play perft single_env python_env startup solve mcts search clones openspiel_games alphabeta ppo learning stand_ins release bf16 tables rate pool workers driver scaling cores staleness namespaces kills memory exploit matchmaking; do \
+	for name in random_play perft single_env python_env startup solve mcts search clones openspiel_games alphabeta ppo learning stand_ins release bf16 gpu tables rate pool workers driver scaling cores staleness namespaces kills memory exploit matchmaking; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
