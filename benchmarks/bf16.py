@@ -5,7 +5,7 @@ import contextlib
 import torch
 
 from benchmarks.timing import Work, rates
-from benchmarks.training import build, iteration
+from benchmarks.training import iteration_within
 from sparring.infra.ray.cluster import ray_session
 from sparring.players.networks.network import has_bf16
 from sparring.trainers.config.files import read_config
@@ -17,8 +17,7 @@ SIDES = {"float32": False, "bf16": True}
 
 def iterations(config: str, bf16: bool, stack: contextlib.ExitStack) -> Work:
     settings = resolve(read_config(config) | {"bf16": bf16, "dqn.warmup_steps": 0})
-    stack.callback((algorithm := build(settings)).stop)
-    return iteration(algorithm)
+    return iteration_within(stack, settings)
 
 
 def main() -> None:

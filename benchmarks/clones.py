@@ -9,7 +9,7 @@ import torch
 
 from benchmarks import spiel_connect_four
 from benchmarks.timing import compare, pin_to_one_core, rates
-from benchmarks.training import build, iteration
+from benchmarks.training import iteration_within
 from sparring.infra.ray.cluster import ray_session
 from sparring.trainers.config.files import read_config
 from sparring.trainers.config.schema import resolve
@@ -30,8 +30,7 @@ def main() -> None:
                 work = {}
                 for name, game in GAMES.items():
                     values = read_config("alphazero") | {"game": game, "network.hidden": hidden}
-                    stack.callback((algorithm := build(resolve(values))).stop)
-                    work[name] = iteration(algorithm)
+                    work[name] = iteration_within(stack, resolve(values))
                 measured = rates(work, seconds=1.5, rounds=5)
             compare(
                 f"AlphaZero with layers of {hidden}: steps a second", measured, "OpenSpiel", TARGET

@@ -5,7 +5,7 @@ import contextlib
 import torch
 
 from benchmarks.timing import Work, rates
-from benchmarks.training import build, iteration
+from benchmarks.training import iteration_within
 from sparring.core.errors import InputError
 from sparring.infra.ray.cluster import ray_session
 from sparring.trainers.config.files import read_config
@@ -30,10 +30,11 @@ def iterations(values: Values, stack: contextlib.ExitStack) -> dict[str, Work]:
     """Return the work of each side that the algorithm allows."""
     sides = {}
     for name, changes in SIDES.items():
-        with contextlib.suppress(InputError):  # the chess engine plays on the CPU alone
+        try:
             settings = resolve(values | {"bf16": False, "dqn.warmup_steps": 0} | changes)
-            stack.callback((algorithm := build(settings)).stop)
-            sides[name] = iteration(algorithm)
+        except InputError:  # the chess engine plays on the CPU alone
+            continue
+        sides[name] = iteration_within(stack, settings)
     return sides
 
 
@@ -46,8 +47,9 @@ def main() -> None:
     with ray_session(0):
         for name, values in CASES.items():
             with contextlib.ExitStack() as stack:
-                measured = rates(iterations(values, stack), seconds=0.7).values()
-            print(f"  {name:<24}", *(f"{rate:>9,.0f}" for rate in measured), flush=True)
+                measured = rates(iterations(values, stack), seconds=0.7)
+            cells = (f"{measured[side]:,.0f}" if side in measured else "-" for side in SIDES)
+            print(f"  {name:<24}", *(f"{cell:>9}" for cell in cells), flush=True)
     print()
 
 

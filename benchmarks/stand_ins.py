@@ -11,7 +11,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks.timing import Work, rates
-from benchmarks.training import build, iteration
+from benchmarks.training import iteration_within
 from sparring.infra.ray.cluster import ray_session
 from sparring.trainers.algorithms.nnue.learner import NNUELearner
 from sparring.trainers.algorithms.ppo import learner as ppo_learner
@@ -43,8 +43,7 @@ def speedups(config: str, stack: contextlib.ExitStack) -> dict[str, float]:
     settings = resolve(read_config(config) | {"dqn.warmup_steps": 0})
 
     def work() -> Work:
-        stack.callback((algorithm := build(settings)).stop)
-        return iteration(algorithm)
+        return iteration_within(stack, settings)
 
     sides = {"ours": work()}
     with patch.object(learner, "Adam", TorchAdam):

@@ -1,5 +1,7 @@
 """Helpers that build algorithms to time, which play pure self-play and take no snapshots."""
 
+import contextlib
+
 from benchmarks.timing import Work
 from sparring.trainers.algorithms.base import SelfPlayAlgorithm
 from sparring.trainers.config.plan import Plan
@@ -30,3 +32,9 @@ def build(settings: Settings, runners: int = 0, changes: Values | None = None) -
 def iteration(algorithm: SelfPlayAlgorithm) -> Work:
     """Return work that trains for one iteration, and counts its steps."""
     return lambda: algorithm.train()["env_runners"]["num_env_steps_sampled"]
+
+
+def iteration_within(stack: contextlib.ExitStack, settings: Settings) -> Work:
+    """Return the `iteration` of a new algorithm, which stops when the stack closes."""
+    stack.callback((algorithm := build(settings)).stop)
+    return iteration(algorithm)
