@@ -4,7 +4,9 @@ RLlib's own runners build a Python object for every episode and pass each step t
 which costs far more than our games do.
 """
 
+import copy
 import functools
+import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +29,7 @@ from sparring.infra.ray import relay
 from sparring.infra.ray.workers import limit_to_one_thread
 from sparring.players.networks.evaluator import Evaluator
 from sparring.players.networks.network import Network, has_bf16
-from sparring.players.player import Turns
+from sparring.players.player import Player, Turns
 from sparring.players.snapshots.network_player import NetworkPlayer
 from sparring.trainers.config.settings import Settings
 from sparring.trainers.learning.module import LEGAL, MaskedModule
@@ -122,6 +124,7 @@ class BatchedEnvRunner(SelfPlayEnvRunner):
         plays = self.worker_index or not config.num_env_runners
         self.device = torch.device("cuda" if self.settings.gpus_per_runner and plays else "cpu")
         self._by_role: dict[str, tuple[PolicyId, TrainingGames, RolloutBuffer]] = {}
+        self._placed: weakref.WeakKeyDictionary[Player, Player] = weakref.WeakKeyDictionary()
 
     @functools.cached_property
     def module(self) -> MaskedModule:
@@ -181,25 +184,32 @@ class BatchedEnvRunner(SelfPlayEnvRunner):
 
     def _place(self, network: Network) -> None:
         """Move a network to this runner's GPU, if it has one."""
-        if self.device.type != "cpu" and network.device.type == "cpu":
+        if self.device.type != "cpu":
             network.to(self.device)
             if self.settings.bf16 and has_bf16(self.device):
                 network.autocast_to_bf16()
 
+    def _on_device(self, player: Player | None) -> Player | None:
+        """Return the opponent, or on a GPU a copy: the driver also plays rated games with it."""
+        if self.device.type == "cpu" or not isinstance(player, NetworkPlayer):
+            return player
+        if player not in self._placed:
+            self._placed[player] = placed = copy.copy(player)  # which builds another network
+            self._place(placed.network)
+        return self._placed[player]
+
     def _take_up(self, request: SampleRequest) -> None:
         """Switch to the games of the request's policy, and start some if it has none."""
-        for opponent in request.lineup:
-            if isinstance(opponent.player, NetworkPlayer):
-                self._place(opponent.player.network)
+        lineup = [o._replace(player=self._on_device(o.player)) for o in request.lineup]
         if self._by_role and request.game != self.request.game:
             self._by_role.clear()
         self.request, role = request, request.policy.role
         if role in self._by_role and self._by_role[role][0] == request.policy:
             _, self.games, self.buffer = self._by_role[role]
-            self.games.set_lineup(request.lineup)
+            self.games.set_lineup(lineup)
             return
         size = self.settings.games_per_runner
-        self.games = TrainingGames(request.game, size, self.seed, request.lineup, self.openings)
+        self.games = TrainingGames(request.game, size, self.seed, lineup, self.openings)
         self.buffer = RolloutBuffer(size, request.game.seats, self.horizon)
         self._by_role[role] = request.policy, self.games, self.buffer
 

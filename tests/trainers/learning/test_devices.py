@@ -77,3 +77,15 @@ def test_a_runner_plays_its_policy_and_its_opponents_on_its_device(build, monkey
     assert [devices for _, *devices in seen] == [[META, META]] * 2
     assert autocasts == {"meta"}
     assert load("champion", "forest").network.device.type == "cpu"
+
+
+def test_a_baseline_is_rated_on_the_cpu_in_float32_wherever_it_trains(build, autocasts):
+    algorithm = build(bf16=True, baselines={"champion": 0.5})
+    runner, league = algorithm.env_runner, algorithm.league
+    runner.device = META
+    runner.set_state({REQUEST: league.main_request()})
+    step = league.pool.steps[-1]
+    result = league.pool.rating_games.play(league.pool.rating_job(step))
+    anchors = league.pool.rating_games.anchors
+    assert "champion" in {anchors[match[1]].name for match in result.played}
+    assert not autocasts
